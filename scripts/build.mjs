@@ -1,0 +1,17 @@
+import { spawnSync } from 'node:child_process';
+import { chmod, rename, writeFile } from 'node:fs/promises';
+import { resolve } from 'node:path';
+import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
+
+const compiled = spawnSync('npx', ['tsc'], { stdio: 'inherit', shell: process.platform === 'win32' });
+await chmod('dist/src/cli/main.js', 0o755);
+
+// Bundled here so that a worker starts without running webpack.
+const { code } = await bundleWorkflowCode({
+  workflowsPath: resolve('dist/src/workflows/bundle.js'),
+  logger: new DefaultLogger('ERROR'),
+});
+const draft = `dist/workflow-bundle.${process.pid}`;
+await writeFile(draft, code);
+await rename(draft, 'dist/workflow-bundle.js');
+process.exitCode = compiled.status ?? 1;

@@ -1,0 +1,39 @@
+import { defineConfig } from 'vitest/config';
+
+const minutes = (count: number) => count * 60_000;
+
+/** A suite that runs against the real servers, which are started once for all of its files. */
+const onSandbox = (name: string, timeout: number, maxWorkers = 1) => ({
+  test: {
+    name,
+    include: [`test/${name}/**/*.test.ts`],
+    globalSetup: ['test/support/global-setup.ts'],
+    testTimeout: timeout,
+    hookTimeout: timeout,
+    expect: { poll: { timeout, interval: 100 } },
+    maxWorkers,
+    sequence: { groupOrder: 1 },
+  },
+});
+
+export default defineConfig({
+  test: {
+    projects: [
+      { test: { name: 'unit', include: ['test/unit/**/*.test.ts'], isolate: false, testTimeout: minutes(1) } },
+      onSandbox('integration', minutes(4), 3),
+      onSandbox('parity', minutes(10)),
+      onSandbox('spark', minutes(10)),
+      onSandbox('ui', minutes(5)),
+      onSandbox('scale', minutes(60)),
+      onSandbox('deploy', minutes(10)),
+      {
+        test: {
+          name: 'package',
+          include: ['test/package/**/*.test.ts'],
+          testTimeout: minutes(15),
+          hookTimeout: minutes(15),
+        },
+      },
+    ],
+  },
+});
