@@ -42,20 +42,22 @@ export async function connect(options: ConnectionOptions): Promise<Connection> {
     return config.getCurrentCluster()?.proxyUrl ? applied : { ...applied, agent: keptAlive };
   }
 
+  function forgetCredentials(): void {
+    cached = undefined;
+    stale = true;
+  }
+
   return {
     server: server.replace(/\/$/, ''),
     namespace: config.getContextObject(config.getCurrentContext())?.namespace?.trim() || 'default',
     requestOptions() {
       if (!cached || Date.now() - cached.at > CREDENTIALS_MAX_AGE_MS) {
         cached = { at: Date.now(), options: readCredentials() };
-        cached.options.catch(() => this.forgetCredentials());
+        cached.options.catch(() => forgetCredentials());
       }
       return cached.options;
     },
-    forgetCredentials() {
-      cached = undefined;
-      stale = true;
-    },
+    forgetCredentials,
     close: () => keptAlive.destroy(),
   };
 }
