@@ -45,7 +45,7 @@ const PROGRAMS = {
   'docker-compose': goProgram('docker-compose=5.5.1', 'docker-compose'),
   seaweedfs: goProgram('seaweedfs=4.18', 'weed'),
   prometheus: debianServer('prometheus', 'prometheus'),
-  promtool: debianServer('promtool', 'promtool'),
+  promtool: debianServer('prometheus', 'promtool'),
   alertmanager: debianServer('prometheus-alertmanager', 'prometheus-alertmanager'),
   chromium: systemProgram('chromium', 'chromium'),
 } satisfies Record<string, Source>;
@@ -87,7 +87,7 @@ export async function sparkHome(version: string, onProgress?: Progress): Promise
 
 /** A self-contained x86_64 program from conda-forge. Any other CPU emulates it. */
 function goProgram(spec: string, binary: string): Source {
-  return async (progress) => {
+  return async (progress): Promise<Program> => {
     const file = join(await fromConda(spec, ['--platform', 'linux-64', '--no-deps'], progress), 'bin', binary);
     if (isX64) return { argv: [file], env: {} };
     const libraries = '/usr/x86_64-linux-gnu';

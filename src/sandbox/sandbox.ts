@@ -1,0 +1,128 @@
+import { chmod, mkdir, rename, rm, writeFile } from 'node:fs/promises';
+import { join, resolve } from 'node:path';
+import type { SandboxLink } from '../config/sandbox-link.ts';
+import { KubeApi } from '../kubernetes/api.ts';
+import { createWorkerAccount, prepareNamespace } from './access.ts';
+import { CONTROL_PLANE, type ControlPlane, controlPlane } from './control-plane.ts';
+import type { Progress } from './install.ts';
+import { replaceNodes } from './nodes.ts';
+import { ensurePrograms } from './programs.ts';
+import { packageFile, Server, type ServerSpec } from './server.ts';
+import { temporalServer } from './temporal-server.ts';
+
+export type ServerName = 'temporal' | (typeof CONTROL_PLANE)[number] | 'node-agent';
+
+export interface SandboxOptions {
+  /** Holds the state, which a later start takes up again. It is made private. */
+  dir: string;
+  /** Host folders that every pod sees at the same path. Default: none. */
+  mounts?: string[];
+  /** Told what is being installed. Default: standard error. */
+  onProgress?: Progress;
+}
+
+export interface Sandbox {
+  link: SandboxLink;
+  /** What `SPARKDAG_SANDBOX` takes. */
+  linkFile: string;
+  /** A client with every permission. */
+  kube: KubeApi;
+  /** Resolves, with the reason, if a server ends without being told to. */
+  crashed: Promise<Error>;
+  pids(): Record<ServerName, number>;
+  /** Kills one server, awaits `whileDown`, and starts it again on the same ports with the same state. */
+  restart(name: ServerName, whileDown?: () => Promise<unknown>): Promise<void>;
+  stop(): Promise<void>;
+}
+
+/** Starts Temporal and a Kubernetes cluster with two spot and two on-demand nodes, all on loopback. */
+export async function startSandbox({ mounts = [], onProgress, ...options }: SandboxOptions): Promise<Sandbox> {
+  const programs = await ensurePrograms(['setpriv', 'bwrap', 'temporal', ...CONTROL_PLANE], onProgress);
+  const dir = resolve(options.dir);
+  const linkFile = join(dir, 'sandbox.json');
+  // Credentials, sockets and logs last for one start. The two databases lie beside this folder.
+  const runDir = join(dir, 'run');
+  await Promise.all([linkFile, runDir].map((path) => rm(path, { recursive: true, force: true })));
+  await mkdir(runDir, { recursive: true, mode: 0o700 });
+  await chmod(dir, 0o700);
+
+  const servers = new Map<string, Server>();
+  let onCrash: (error: Error) => void;
+  const crashed = new Promise<Error>((resolveCrash) => {
+    onCrash = resolveCrash;
+  });
+  const temporal = await temporalServer(programs.temporal);
+  const cluster = await controlPlane(programs, runDir);
+  const kube = await KubeApi.connect({ kubeconfig: cluster.adminKubeconfig });
+
+  function start(spec: ServerSpec): Promise<void> {
+    const server = new Server(spec, runDir, onCrash);
+    servers.set(spec.name, server);
+    return server.start();
+  }
+
+  async function startKubernetes(): Promise<string> {
+    for (const name of CONTROL_PLANE) await start(cluster.specs[name]);
+    const [token] = await Promise.all([
+      createWorkerAccount(kube),
+      prepareNamespace(kube, 'default'),
+      replaceNodes(kube),
+    ]);
+    await start(nodeAgent(cluster, runDir, mounts));
+    return cluster.writeKubeconfig('worker', token);
+  }
+
+  async function stop(): Promise<void> {
+    await rm(linkFile, { force: true });
+    kube.close();
+    const stopAll = (names: ServerName[], signal: NodeJS.Signals) =>
+      Promise.all(names.map((name) => servers.get(name)?.stop(signal)));
+    // These keep no state, and the API server would spend a minute draining watches.
+    await stopAll(['kube-scheduler', 'kube-controller-manager', 'kube-apiserver'], 'SIGKILL');
+    await stopAll(['node-agent', 'temporal', 'etcd'], 'SIGTERM');
+  }
+
+  const starting = [startKubernetes(), start(temporal.spec)] as const;
+  const [kubeconfig] = await Promise.all(starting).catch(async (error: unknown) => {
+    await Promise.allSettled(starting);
+    await stop();
+    throw error;
+  });
+  const link: SandboxLink = {
+    pid: process.pid,
+    temporalAddress: temporal.address,
+    temporalUi: temporal.ui,
+    kubeconfig,
+    adminKubeconfig: cluster.adminKubeconfig,
+  };
+  await writeFile(`${linkFile}.new`, JSON.stringify(link, null, 2), { mode: 0o600 });
+  await rename(`${linkFile}.new`, linkFile);
+
+  return {
+    link,
+    linkFile,
+    kube,
+    crashed,
+    pids: () => Object.fromEntries([...servers].map(([name, { pid }]) => [name, pid])) as Record<ServerName, number>,
+    async restart(name, whileDown) {
+      await servers.get(name)?.stop('SIGKILL');
+      await whileDown?.();
+      await servers.get(name)?.start();
+    },
+    stop,
+  };
+}
+
+function nodeAgent({ adminKubeconfig, certDir }: ControlPlane, runDir: string, mounts: string[]): ServerSpec {
+  return {
+    name: 'node-agent',
+    program: { argv: [process.execPath, packageFile('dist/src/sandbox/node/main.js')], env: {} },
+    args: [
+      ...['--kubeconfig', adminKubeconfig, '--dir', join(runDir, 'nodes'), '--cert-dir', certDir],
+      ...mounts.flatMap((folder) => ['--mount', resolve(folder)]),
+    ],
+    probe(log) {
+      if (!/^ready$/m.test(log())) throw new Error('it has not said "ready"');
+    },
+  };
+}
