@@ -1,0 +1,16 @@
+import type { Client } from '@temporalio/client';
+import type { Logger } from 'pino';
+import type { Project } from '../config/project.ts';
+import type { Clusters } from '../kubernetes/clusters.ts';
+
+/** What a worker's activities and loops share. */
+export interface Services {
+  project: Project;
+  temporal: Client;
+  clusters: Clusters;
+  logger: Logger;
+  /** The value of the installation label on our Kubernetes objects. */
+  installation: string;
+  /** Our search attributes are registered in the Temporal namespace. */
+  isSearchable: boolean;
+}
