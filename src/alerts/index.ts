@@ -1,0 +1,1 @@
+export type { Alert, AlertChannel } from './channel.ts';
