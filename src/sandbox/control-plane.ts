@@ -119,6 +119,8 @@ export async function controlPlane(programs: Record<Part, Program>, dir: string)
         'service-account-key-file': signingKey,
         'service-account-signing-key-file': signingKey,
         'kubelet-preferred-address-types': 'InternalIP',
+        'kubelet-client-certificate': certificate,
+        'kubelet-client-key': join(certDir, 'apiserver.key'),
       }),
       probe: isApiReady,
     },

@@ -2,16 +2,14 @@ import { randomBytes } from 'node:crypto';
 import type { V1Node, V1Pod } from '@kubernetes/client-node';
 import type { KubeApi } from '../kubernetes/api.ts';
 import { SparkdagError } from '../problems.ts';
-import { nodeManifest } from './node/node-manifest.ts';
+import { NODE_LABEL, type NodeOptions, nodeManifest } from './node/node-manifest.ts';
 
 const NODES = '/api/v1/nodes';
-const SANDBOX_NODES = 'sandbox.sparkdag.io/node=true';
+const SANDBOX_NODES = `${NODE_LABEL}=true`;
 const SPOT_NODES = `${SANDBOX_NODES},karpenter.sh/capacity-type=spot`;
 
-type NodeOptions = Omit<Parameters<typeof nodeManifest>[0], 'name'>;
-
 /** Returns the new node's name. As in a cloud, a name is never used again. */
-export async function addNode(admin: KubeApi, options: NodeOptions): Promise<string> {
+export async function addNode(admin: KubeApi, options: Omit<NodeOptions, 'name'>): Promise<string> {
   const name = `${options.spot ? 'spot' : 'on-demand'}-${randomBytes(3).toString('hex')}`;
   await admin.create(NODES, nodeManifest({ name, ...options }));
   return name;

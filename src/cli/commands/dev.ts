@@ -1,0 +1,67 @@
+import { existsSync } from 'node:fs';
+import { dirname, resolve } from 'node:path';
+import type { Command } from 'commander';
+import { findConfig, loadProject } from '../../config/load.ts';
+import { findSandbox } from '../../config/sandbox-link.ts';
+import { KubeApi } from '../../kubernetes/api.ts';
+import { SparkdagError } from '../../problems.ts';
+import type { Dev } from '../../sandbox/dev/dev.ts';
+import { reclaimNode } from '../../sandbox/nodes.ts';
+import { type CommonOptions, configOption, jsonOption, print, printJson } from '../options.ts';
+
+export default (command: Command): void => {
+  command.addOption(configOption()).action(run);
+  command
+    .command('reclaim')
+    .description('take a spot node away, as a cloud does, and add another')
+    .argument('[node]', 'default: a spot node that runs a driver')
+    .addOption(configOption())
+    .addOption(jsonOption())
+    .action((node: string | undefined, _options, self: Command) => reclaim(node, self.optsWithGlobals()));
+};
+
+/** The config's path. One that does not load is fine here; for one that is missing, the loader has the words. */
+async function locateConfig(file = findConfig()): Promise<string> {
+  if (!file || !existsSync(file)) await loadProject(file);
+  return resolve(file ?? '');
+}
+
+async function run({ config }: CommonOptions): Promise<void> {
+  const configFile = await locateConfig(config);
+  const { startDev } = await import('../../sandbox/dev/dev.ts');
+  print('Starting Temporal and Kubernetes.');
+  const dev = await startDev(configFile, print);
+  // A second signal finds no listener and ends this process, and with it every child.
+  const interrupted = new Promise<void>((done) => {
+    for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.once(signal, () => done());
+  });
+  let isStopping = false;
+  void dev.worker.reload().then(() => isStopping || print(welcome(dev)));
+  const crash = await Promise.race([interrupted, dev.sandbox.crashed]);
+  isStopping = true;
+  print('Stopping. Runs are kept for the next start.');
+  await dev.stop();
+  if (crash) throw crash;
+}
+
+function welcome({ sandbox: { link }, worker }: Dev): string {
+  const dag = worker.facts?.dags[0] ?? '<dag>';
+  return `
+The sandbox is up. Saving a file reloads the DAGs, and Ctrl-C stops it.
+
+  Temporal UI          ${link.temporalUi}
+  Run a DAG            npx sparkdag run ${dag} --wait
+  Reclaim a spot node  npx sparkdag dev reclaim
+  Look at the pods     kubectl --kubeconfig ${link.adminKubeconfig} get pods -A -o wide
+`;
+}
+
+async function reclaim(name: string | undefined, { config, json }: CommonOptions): Promise<void> {
+  const link = findSandbox(dirname(await locateConfig(config)));
+  if (!link) throw new SparkdagError('No sandbox is running in this project. Start one with `sparkdag dev`.');
+  const kube = await KubeApi.connect({ kubeconfig: link.adminKubeconfig });
+  const reclaimed = await reclaimNode(kube, name).finally(() => kube.close());
+  if (json) return printJson(reclaimed);
+  const { node, pods, replacement } = reclaimed;
+  print(`Reclaimed ${node}, which ran ${pods.join(', ') || 'no pods'}. ${replacement} joins in its place.`);
+}
