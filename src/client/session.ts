@@ -10,7 +10,7 @@ export interface Session {
   temporal: Client;
 }
 
-export const GRPC = { deadlineExceeded: 4, notFound: 5, unavailable: 14 } as const;
+export const GRPC = { deadlineExceeded: 4, notFound: 5, failedPrecondition: 9, unavailable: 14 } as const;
 
 /** Close it with `temporal.connection.close()`. */
 export async function openSession(configFile: string | undefined): Promise<Session> {

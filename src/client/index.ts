@@ -1,0 +1,59 @@
+import type { Json } from '../dag/plan.ts';
+import type { Command } from '../dag/protocol.ts';
+import { cancelRun, commandRun } from './command.ts';
+import { currentRuns, findRun, type RunRef, type RunSelection } from './find.ts';
+import { getRun, type WaitOptions, waitForRun } from './inspect.ts';
+import { type RetryOptions, retryCommands, retryFailed } from './retry.ts';
+import { explainGrpc, openSession, type Session } from './session.ts';
+import { type StartOptions, startRun } from './start.ts';
+
+export type { RunResult } from '../dag/protocol.ts';
+export type { Attempt, StageState, StageStatus } from '../dag/state.ts';
+export { SparkdagError } from '../problems.ts';
+export type { RunStatus, RunSummary } from '../temporal/runs.ts';
+export type { RunRef, RunSelection } from './find.ts';
+export type { RunDetail, WaitOptions } from './inspect.ts';
+export type { BulkRetry, RetryOptions } from './retry.ts';
+export type { StartedRun, StartOptions } from './start.ts';
+
+export interface ClientOptions {
+  /** The config file. Default: the nearest `sparkdag.config.ts`. */
+  config?: string;
+}
+
+export type SparkdagClient = Awaited<ReturnType<typeof createClient>>;
+
+/** What the CLI does, for programs. Its methods throw `SparkdagError`. Call `close()` when done. */
+export async function createClient({ config }: ClientOptions = {}) {
+  const session = await openSession(config);
+  const method =
+    <Args extends unknown[], Result>(fn: (session: Session, ...args: Args) => Promise<Result>) =>
+    (...args: Args): Promise<Result> =>
+      fn(session, ...args).catch((error: unknown) => Promise.reject(explainGrpc(session, error)));
+  const onRun = <Result>(run: RunRef, fn: (id: string) => Promise<Result>) =>
+    method(async () => fn(await findRun(session, run)))();
+  const command = (run: RunRef, ...commands: Command[]) => onRun(run, (id) => commandRun(session, id, commands));
+
+  return {
+    /** Starts a DAG, or attaches to that run if it is open. */
+    run: (dag: string, options?: StartOptions) => method(startRun)(dag, options),
+    /** A run and the state of its stages. */
+    status: (run: RunRef) => onRun(run, (id) => getRun(session, id)),
+    /** Resolves when the run closes, even as failed: look at its `status`. */
+    wait: (run: RunRef, options?: WaitOptions) => onRun(run, (id) => waitForRun(session, id, options)),
+    /** One run for each DAG, tick and params, newest tick first. */
+    runs: (selection?: RunSelection) => method(currentRuns)(selection),
+    /** Runs failed stages again, in an open or a closed run. */
+    retry: (run: RunRef, options: RetryOptions = {}) => command(run, ...retryCommands(options)),
+    /** Retries every run of a date that has a failed stage. */
+    retryFailed: method(retryFailed),
+    mark: (run: RunRef, stage: string, as: 'succeeded' | 'skipped', options: { reason: string; output?: Json }) =>
+      command(run, { type: 'mark', stage, as, ...options }),
+    approve: (run: RunRef, stage: string, reason?: string) => command(run, { type: 'approve', stage, reason }),
+    /** Says that a stage's driver on an unreachable node is dead, so that the stage may go on. */
+    confirmDriverDead: (run: RunRef, stage: string) => command(run, { type: 'force', stage }),
+    cancel: (run: RunRef) => onRun(run, (id) => cancelRun(session, id)),
+    cancelStage: (run: RunRef, stage: string, reason?: string) => command(run, { type: 'cancel', stage, reason }),
+    close: () => session.temporal.connection.close(),
+  };
+}

@@ -1,0 +1,149 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { WorkflowFailedError, WorkflowNotFoundError } from '@temporalio/client';
+import { arrayFromPayloads, type Payload } from '@temporalio/common';
+import { INTERNAL_TYPES, QUERIES, type Resume, type RunInput, type RunResult } from '../dag/protocol.ts';
+import { SparkdagError } from '../problems.ts';
+import { type RunSummary, runStatusOf } from '../temporal/runs.ts';
+import type { Session } from './session.ts';
+import { askWorker, NoWorkerError } from './workers.ts';
+
+/** The latest execution of a run. */
+export interface RunDetail extends Pick<RunSummary, 'id' | 'execution' | 'dag' | 'status' | 'startedAt' | 'endedAt'> {
+  /** Its input, plan and state. Absent when it has no plan yet, its input was refused, or `unread` is set. */
+  result?: RunResult;
+  /** Why a closed run did not succeed. */
+  failure?: string;
+  /** Why `result` is absent though it may exist: only a worker can tell it, and none answered. */
+  unread?: string;
+}
+
+/** What Temporal alone knows of a run. Undefined when this installation has no run of this id. */
+export async function describeRun({ temporal, project }: Session, id: string): Promise<RunDetail | undefined> {
+  const info = await temporal.workflow
+    .getHandle(id)
+    .describe()
+    .catch((error: unknown) => {
+      if (!(error instanceof WorkflowNotFoundError)) throw error;
+    });
+  if (info?.taskQueue !== project.name || Object.values<string>(INTERNAL_TYPES).includes(info.type)) return undefined;
+  const times = { startedAt: info.startTime.getTime(), ...(info.closeTime && { endedAt: info.closeTime.getTime() }) };
+  return { id, execution: info.runId, dag: info.type, status: runStatusOf(info), ...times };
+}
+
+export async function existingRun(session: Session, id: string): Promise<RunDetail> {
+  const run = await describeRun(session, id);
+  if (run) return run;
+  throw new SparkdagError(
+    `There is no run "${id}", or it is older than Temporal remembers. \`sparkdag status --all\` lists runs.`,
+  );
+}
+
+/** Like `getRun`, but where that needs a worker and none answers, the reason is in `unread`. */
+export async function readRun(session: Session, id: string): Promise<RunDetail> {
+  const run = await existingRun(session, id);
+  try {
+    if (run.status === 'running') run.result = await queryResult(session, id);
+    else {
+      Object.assign(run, await outcomeOf(session, run));
+      // Only a result and a failure can carry the state. After any other end, a worker replays the run to tell it.
+      run.result ??= run.status === 'failed' ? undefined : await queryResult(session, id, run.execution);
+      run.result ??= await resumedFrom(session, run);
+    }
+  } catch (error) {
+    if (!(error instanceof NoWorkerError)) throw error;
+    run.unread = error.message;
+  }
+  return run;
+}
+
+/** A run that succeeded or failed is read from Temporal alone. Any other needs a worker. */
+export async function getRun(session: Session, id: string): Promise<RunDetail> {
+  const run = await readRun(session, id);
+  if (run.unread) throw new NoWorkerError(`Cannot read the stages of ${id}. ${run.unread}`);
+  return run;
+}
+
+/** The run's plan and state, or an error that says why it has none. */
+export function resultOf({ id, status, result, failure }: RunDetail): RunResult {
+  if (result) return result;
+  if (status === 'running') throw new SparkdagError(`${id} has not been planned yet. Try again in a moment.`);
+  throw new SparkdagError(
+    `${id} ended before it had any stages (${failure ?? status}). Start it again with \`sparkdag run\`.`,
+  );
+}
+
+async function queryResult(session: Session, id: string, execution?: string): Promise<RunResult | undefined> {
+  const handle = session.temporal.workflow.getHandle(id, execution);
+  return (await askWorker(session, () => handle.query<RunResult | null>(QUERIES.status))) ?? undefined;
+}
+
+async function outcomeOf({ temporal }: Session, run: RunDetail): Promise<Pick<RunDetail, 'result' | 'failure'>> {
+  try {
+    return { result: await temporal.workflow.getHandle(run.id, run.execution).result() };
+  } catch (error) {
+    if (!(error instanceof WorkflowFailedError)) throw error;
+    const [detail] = (error.cause as { details?: Partial<RunResult>[] } | undefined)?.details ?? [];
+    return { failure: error.cause?.message ?? error.message, ...(detail?.plan && { result: detail as RunResult }) };
+  }
+}
+
+/** A retry that ended before it had planned, say on an invalid deploy, still holds the state that it was given. */
+async function resumedFrom({ temporal }: Session, run: RunDetail): Promise<RunResult | undefined> {
+  const { namespace, loadedDataConverter } = temporal.options;
+  const { history } = await temporal.workflowService.getWorkflowExecutionHistory({
+    namespace,
+    execution: { workflowId: run.id, runId: run.execution },
+    maximumPageSize: 1,
+  });
+  let payloads = (history?.events?.[0]?.workflowExecutionStartedEventAttributes?.input?.payloads ?? []) as Payload[];
+  for (const codec of loadedDataConverter.payloadCodecs.toReversed()) payloads = await codec.decode(payloads);
+  const [input, resume] = arrayFromPayloads(loadedDataConverter.payloadConverter, payloads) as [RunInput, Resume?];
+  return resume?.plan && { input, plan: resume.plan, state: resume.state };
+}
+
+export interface WaitOptions {
+  /** Called about once a second while the run is open, and less often for a run that is slow to read. */
+  onProgress?: (run: RunDetail) => void;
+  /** Ends the wait, and leaves the run as it is. */
+  signal?: AbortSignal;
+}
+
+/** Resolves as soon as the run closes, however it ends. It follows the run through a Reset. */
+export async function waitForRun(session: Session, id: string, options: WaitOptions = {}): Promise<RunDetail> {
+  const { temporal } = session;
+  const watching = new AbortController();
+  const { onProgress, signal = new AbortController().signal } = options;
+  if (onProgress) void watch(session, id, onProgress, watching.signal);
+  try {
+    for (let run = await existingRun(session, id); ; ) {
+      if (run.status === 'running') {
+        await temporal
+          .withAbortSignal(signal, () => temporal.workflow.getHandle(id).result())
+          .catch((error: unknown) => {
+            signal.throwIfAborted();
+            if (!(error instanceof WorkflowFailedError)) throw error;
+          });
+      }
+      run = await readRun(session, id);
+      if (run.status !== 'running') return run;
+    }
+  } finally {
+    watching.abort();
+  }
+}
+
+const LOOK_EVERY_MS = 1000;
+/** Reading takes at most about a fifth of the time, so that watching a large run does not slow its worker. */
+const REST_PER_READ = 4;
+const LONGEST_REST_MS = 10_000;
+
+async function watch(session: Session, id: string, onProgress: (run: RunDetail) => void, signal: AbortSignal) {
+  while (!signal.aborted) {
+    const began = Date.now();
+    // A look that fails is only a missed frame: the wait itself reports a lost connection.
+    const run = await session.temporal.withAbortSignal(signal, () => readRun(session, id)).catch(() => undefined);
+    if (run?.status === 'running' && !signal.aborted) onProgress(run);
+    const rest = Math.min(LONGEST_REST_MS, Math.max(LOOK_EVERY_MS, (Date.now() - began) * REST_PER_READ));
+    await sleep(rest, undefined, { signal }).catch(() => {});
+  }
+}

@@ -1,0 +1,86 @@
+import pLimit from 'p-limit';
+import type { Command } from '../dag/protocol.ts';
+import { isBroken, unitsOf } from '../dag/state.ts';
+import { SparkdagError } from '../problems.ts';
+import type { RunSummary } from '../temporal/runs.ts';
+import { commandRun } from './command.ts';
+import { currentRuns, type RunSelection } from './find.ts';
+import { getRun, readRun } from './inspect.ts';
+import type { Session } from './session.ts';
+
+export interface RetryOptions {
+  /** Run this stage again, and what follows it. Default: whatever failed. */
+  from?: string | undefined;
+  /** Run these stages again, and nothing else. */
+  only?: readonly string[] | undefined;
+}
+
+export function retryCommands({ from, only = [] }: RetryOptions): Command[] {
+  const commands = only.map((stage): Command => ({ type: 'retry', stage, only: true }));
+  if (from !== undefined) commands.push({ type: 'retry', stage: from });
+  return commands.length > 0 ? commands : [{ type: 'retry' }];
+}
+
+export interface BulkRetry {
+  id: string;
+  dag: string;
+  /** The stages that failed. */
+  stages: string[];
+  /** Why this run was not retried. */
+  error?: string;
+}
+
+const AT_ONCE = 8;
+
+/** Retries what failed in every selected run, open or closed. Runs that a person cancelled or terminated are left. */
+export async function retryFailed(
+  session: Session,
+  { dryRun, ...selection }: RunSelection & { date: string; dryRun?: boolean | undefined },
+): Promise<BulkRetry[]> {
+  const runs = (await currentRuns(session, selection)).filter(({ status }) => ['failed', 'running'].includes(status));
+  const outcomes = await pLimit(AT_ONCE).map(runs, async ({ id, dag }): Promise<BulkRetry[]> => {
+    const outcome: BulkRetry = { id, dag, stages: [] };
+    try {
+      const { status, result } = await getRun(session, id);
+      const failed = result?.state.stages.filter((stage) => isBroken(stage) || unitsOf(stage).some(isBroken));
+      outcome.stages = failed?.map(({ name }) => name) ?? [];
+      if (status !== 'failed' && outcome.stages.length === 0) return [];
+      if (!dryRun) await commandRun(session, id, [{ type: 'retry' }]);
+    } catch (error) {
+      if (!(error instanceof SparkdagError)) throw error;
+      outcome.error = error.message;
+    }
+    return [outcome];
+  });
+  return outcomes.flat();
+}
+
+/**
+ * Other DAGs' runs of the date that have already passed their wait for this DAG, directly or through one another. Ask
+ * before running it again: they used data that is about to change.
+ */
+export async function staleRuns(session: Session, dag: string, date: string): Promise<RunSummary[]> {
+  if (!session.project.dags.some(({ stages }) => stages.some(({ kind }) => kind === 'dag'))) return [];
+  const runs = await currentRuns(session, { date });
+  const stale = new Set<RunSummary>();
+  // A Set is iterated in order of insertion, later additions included.
+  const changed = new Set([dag]);
+  for (const upstream of changed) {
+    for (const run of runs) {
+      if (run.dag === dag || stale.has(run) || !(await hasPassedWait(session, run, upstream))) continue;
+      stale.add(run);
+      changed.add(run.dag);
+    }
+  }
+  return [...stale];
+}
+
+async function hasPassedWait(session: Session, run: RunSummary, upstream: string): Promise<boolean> {
+  if (!run.awaits?.includes(upstream)) return false;
+  const { result } = await readRun(session, run.id);
+  // With no worker to ask, a needless warning is better than a missed one.
+  if (!result) return true;
+  return result.plan.stages.some(
+    ({ awaits }, index) => awaits === upstream && result.state.stages[index]?.status === 'succeeded',
+  );
+}
