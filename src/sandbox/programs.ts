@@ -46,11 +46,13 @@ const PROGRAMS = {
   seaweedfs: goProgram('seaweedfs=4.18', 'weed'),
   prometheus: debianServer('prometheus', 'prometheus'),
   promtool: debianServer('prometheus', 'promtool'),
-  alertmanager: debianServer('prometheus-alertmanager', 'prometheus-alertmanager'),
+  alertmanager,
   chromium: systemProgram('chromium', 'chromium'),
 } satisfies Record<string, Source>;
 
 export type ProgramName = keyof typeof PROGRAMS;
+
+export const SPARK_VERSIONS = Object.keys(PROGRAMS).flatMap((name) => name.match(/(?<=^spark-).*/) ?? []);
 
 const found = new Map<ProgramName, Promise<Program>>();
 
@@ -78,8 +80,7 @@ export async function ensurePrograms<Name extends ProgramName>(
 export async function sparkHome(version: string, onProgress?: Progress): Promise<string> {
   const name = `spark-${version}` as ProgramName;
   if (!(name in PROGRAMS)) {
-    const known = Object.keys(PROGRAMS).flatMap((key) => key.match(/(?<=^spark-).*/) ?? []);
-    throw new SparkdagError(`The sandbox has no Spark ${version}. Use ${known.join(' or ')}.`);
+    throw new SparkdagError(`The sandbox has no Spark ${version}. Use ${SPARK_VERSIONS.join(' or ')}.`);
   }
   const programs = await ensurePrograms([name], onProgress);
   return dirname(dirname(programs[name].argv[0]));
@@ -103,6 +104,13 @@ function debianServer(debianPackage: string, binary: string, env: Program['env']
     const file = onPath(binary) ?? join(await unpackedFromDebian(debianPackage, progress), 'usr/bin', binary);
     return { argv: [file], env };
   };
+}
+
+/** Debian's build reads its templates from a fixed path, so the unpacked ones are mounted there. */
+async function alertmanager(progress: Progress): Promise<Program> {
+  const root = await unpackedFromDebian('prometheus-alertmanager', progress);
+  const view = ['--dev-bind', '/', '/', '--ro-bind', join(root, 'usr/share'), '/usr/share', '--die-with-parent'];
+  return { argv: [...(await bwrap(progress)).argv, ...view, join(root, 'usr/bin/prometheus-alertmanager')], env: {} };
 }
 
 function systemProgram(debianPackage: string, binary: string): Source {

@@ -40,7 +40,7 @@ export async function startSandbox({ mounts = [], onProgress, ...options }: Sand
   const programs = await ensurePrograms(['setpriv', 'bwrap', 'temporal', ...CONTROL_PLANE], onProgress);
   const dir = resolve(options.dir);
   const linkFile = join(dir, 'sandbox.json');
-  // Credentials, sockets and logs last for one start. The two databases lie beside this folder.
+  // Credentials, sockets and logs last for one start. The databases and volumes lie beside this folder.
   const runDir = join(dir, 'run');
   await Promise.all([linkFile, runDir].map((path) => rm(path, { recursive: true, force: true })));
   await mkdir(runDir, { recursive: true, mode: 0o700 });
@@ -68,7 +68,7 @@ export async function startSandbox({ mounts = [], onProgress, ...options }: Sand
       prepareNamespace(kube, 'default'),
       replaceNodes(kube),
     ]);
-    await start(nodeAgent(cluster, runDir, mounts));
+    await start(nodeAgent(cluster, join(dir, 'nodes'), mounts));
     return cluster.writeKubeconfig('worker', token);
   }
 
@@ -113,12 +113,12 @@ export async function startSandbox({ mounts = [], onProgress, ...options }: Sand
   };
 }
 
-function nodeAgent({ adminKubeconfig, certDir }: ControlPlane, runDir: string, mounts: string[]): ServerSpec {
+function nodeAgent({ adminKubeconfig, certDir }: ControlPlane, dir: string, mounts: string[]): ServerSpec {
   return {
     name: 'node-agent',
     program: { argv: [process.execPath, packageFile('dist/src/sandbox/node/main.js')], env: {} },
     args: [
-      ...['--kubeconfig', adminKubeconfig, '--dir', join(runDir, 'nodes'), '--cert-dir', certDir],
+      ...['--kubeconfig', adminKubeconfig, '--dir', dir, '--cert-dir', certDir],
       ...mounts.flatMap((folder) => ['--mount', resolve(folder)]),
     ],
     probe(log) {

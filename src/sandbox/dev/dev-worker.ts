@@ -5,6 +5,7 @@ import type { Readable } from 'node:stream';
 import { Worker as Thread } from 'node:worker_threads';
 import { messageOf } from '../../problems.ts';
 import { prepareNamespace } from '../access.ts';
+import { SPARK_VERSIONS, sparkHome } from '../programs.ts';
 import type { Sandbox } from '../sandbox.ts';
 import { packageFile, spawnTied, stopProcess } from '../server.ts';
 import type { ConfigFacts } from './inspect-thread.ts';
@@ -52,6 +53,10 @@ export class DevWorker {
     this.facts = facts;
     for (const namespace of facts.namespaces) {
       await prepareNamespace(this.sandbox.kube, namespace, facts.serviceAccounts);
+    }
+    // The node agent would install these too, but out of sight, while the first driver seemed to hang.
+    for (const version of SPARK_VERSIONS) {
+      if (facts.images.some((image) => image.includes(`spark:${version}`))) await sparkHome(version, this.say);
     }
     await this.stopChild();
     this.stopping.signal.throwIfAborted();

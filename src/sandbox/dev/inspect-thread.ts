@@ -8,6 +8,7 @@ export interface ConfigFacts {
   dags: string[];
   namespaces: string[];
   serviceAccounts: string[];
+  images: string[];
   /** The files that loading it imported. */
   imports: string[];
 }
@@ -26,5 +27,6 @@ parentPort?.postMessage({
   dags: project.dags.filter((dag) => project.isValid(dag)).map(({ name }) => name),
   namespaces: distinct(['default', ...levels.map((level) => level?.namespace)]),
   serviceAccounts: distinct(levels.flatMap((level) => [level?.serviceAccount, level?.executor?.serviceAccount])),
+  images: distinct(levels.map((level) => level?.image)),
   imports: Object.keys(createRequire(import.meta.url).cache),
 } satisfies ConfigFacts);
