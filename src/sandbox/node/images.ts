@@ -1,18 +1,19 @@
-import type { Pod, PullImage } from './runtime.ts';
+import { ensurePrograms } from '../programs.ts';
+import type { Host } from './filesystem.ts';
+import { processImage } from './process-container.ts';
+import type { PullImage } from './runtime.ts';
 import { isScripted, scriptedImage } from './scripted.ts';
+import { sparkContent } from './spark-image.ts';
 
-export interface Host {
-  /** The API server's URL. */
-  server: string;
-  dir: string;
-  mounts: string[];
-  pods: { values(): Iterable<Pod> };
-}
+const SPARK_IMAGE = /(?:^|\/)spark:(\d+\.\d+\.\d+)/;
 
-export function imagePuller(_host: Host): PullImage {
+/** No registry is asked: an image's name says what stands in for it, and Spark is installed on first use. */
+export function imagePuller(host: Host): PullImage {
   return async (name) => {
-    if (name.includes('missing') || !isScripted(name))
-      throw new Error(`failed to pull and unpack image "${name}": not found`);
-    return scriptedImage;
+    if (name.includes('missing')) throw new Error(`failed to pull and unpack image "${name}": not found`);
+    if (isScripted(name)) return scriptedImage;
+    const { bwrap } = await ensurePrograms(['bwrap']);
+    const version = SPARK_IMAGE.exec(name)?.[1];
+    return processImage(bwrap, host, version ? await sparkContent(version, host.server) : {});
   };
 }
