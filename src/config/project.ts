@@ -46,7 +46,7 @@ export class Project {
       problems = checkDag(dag, {
         ...this.config,
         dags: this.dags,
-        isJob: this.jobs.includes(dag),
+
         readFile: this.readFile,
       });
       this.checked.set(dag, problems);

@@ -52,7 +52,7 @@ export interface StagePolicy {
   restart: RestartPolicy;
   limits: Limits;
   /** For stages that run a pod. */
-  target?: { cluster: string; namespace: string; image: string; expectsExecutors: boolean };
+  target?: { cluster: string; namespace: string; image: string | undefined };
   pool?: { name: string; capacity: number; slots: number; priority: number };
   /** How many items of a fan-out run at once. */
   maxParallel: number;
@@ -79,6 +79,7 @@ export interface RunSettings {
   /** A wait this long raises an alert. */
   stuckAfterMs: number;
   hasAlerts: boolean;
+  historyServer?: string | undefined;
   /** Our search attributes are registered in this namespace. */
   isSearchable: boolean;
 }

@@ -102,3 +102,11 @@ export const unitName = (stage: string, item: Json | undefined): string =>
 /** A fan-out's output is the list of its items' outputs. */
 export const outputOf = (stage: StageState): Json | undefined =>
   stage.items ? stage.items.map((item) => item.output ?? null) : stage.output;
+
+/** Its last attempt has not let go of its pod, so no other may start. */
+export const holdsPod = ({ attempts }: Unit): boolean => attempts.length > 0 && !attempts.at(-1)?.released;
+
+export const allUnits = (state: RunState): Unit[] => state.stages.flatMap(unitsOf);
+
+export const millisOf = ({ startedAt, endedAt }: Unit | Attempt, now: number): number =>
+  startedAt ? (endedAt ?? now) - startedAt : 0;

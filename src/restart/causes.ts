@@ -85,6 +85,7 @@ export interface Notice {
     | 'api-unreachable'
     | 'stopping'
     | 'no-executors'
+    | 'not-exiting'
     | 'slow'
     | 'backoff'
     | 'pool'

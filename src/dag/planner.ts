@@ -1,0 +1,109 @@
+import { toMillis } from '../duration.ts';
+import { mergeLevels } from '../merge.ts';
+import { limitsOf, restartPolicyOf } from '../restart/options.ts';
+import { awaitedDag } from './check.ts';
+import type { Dag, StageDefinition } from './define.ts';
+import { calendarOf } from './identity.ts';
+import { containerLevels, type Inherited, policyLevels, poolOf, runsPod, sparkLevels } from './levels.ts';
+import {
+  isWait,
+  LIMITS,
+  type Plan,
+  type PlannedStage,
+  type RunIdentity,
+  type RunSettings,
+  type StagePolicy,
+} from './plan.ts';
+import type { RunInput } from './protocol.ts';
+import { targetOf } from './targets.ts';
+import { deadlineAfter, latestTick } from './ticks.ts';
+
+export interface PlanningContext extends Inherited {
+  pools?: Record<string, number> | undefined;
+  now: number;
+  /** The default namespace of each cluster that the DAG uses. */
+  namespaces: Record<string, string>;
+  usualMs: Map<string, number>;
+  settings: RunSettings;
+}
+
+const PRIORITY = { latest: 2, past: 1, backfill: 0 };
+
+export function buildPlan(
+  dag: Dag,
+  run: RunIdentity,
+  { backfill }: Pick<RunInput, 'backfill'>,
+  context: PlanningContext,
+): Plan {
+  const calendar = calendarOf(dag);
+  const tick = Date.parse(run.tick);
+  const isPast = tick < latestTick(calendar, context.now);
+  const indexes = new Map<unknown, number>(dag.stages.map((stage, index) => [stage, index]));
+  const policies = new Map<string, number>();
+
+  const stages = dag.stages.map((stage): PlannedStage => {
+    const { after = [], trigger, when, forEach, latestOnly, readyBy } = stage.options;
+    const policy = JSON.stringify(stagePolicy(dag, stage, context));
+    if (!policies.has(policy)) policies.set(policy, policies.size);
+    const awaits = awaitedDag(stage);
+    const usualMs = context.usualMs.get(stage.name);
+    return {
+      name: stage.name,
+      kind: stage.kind,
+      after: after.map((dependency) => indexes.get(dependency) as number),
+      policy: policies.get(policy) as number,
+      ...(trigger && { trigger }),
+      ...((when || forEach) && { isDynamic: true }),
+      ...(latestOnly && isPast && { isOutdated: true }),
+      ...(readyBy && !backfill && !isPast && { deadline: deadlineAfter(calendar, tick, readyBy) }),
+      ...(usualMs && { usualMs }),
+      ...(awaits && { awaits }),
+    };
+  });
+
+  const { tags = [], maxActiveRuns = 1, maxParallel = LIMITS.parallel } = dag.options;
+  return {
+    run,
+    tags,
+    stages,
+    policies: [...policies.keys()].map((policy) => JSON.parse(policy)),
+    admission: {
+      capacity: Math.max(maxActiveRuns, backfill?.parallel ?? 0),
+      priority: backfill ? PRIORITY.backfill : isPast ? PRIORITY.past : PRIORITY.latest,
+    },
+    maxParallel,
+    settings: context.settings,
+  };
+}
+
+function stagePolicy(dag: Dag, stage: StageDefinition, context: PlanningContext): StagePolicy {
+  const { maxParallel = 16, every = '1m', timeout } = stage.options;
+  const own = { maxParallel, every: toMillis(every) };
+  if (isWait(stage))
+    return { ...own, restart: restartPolicyOf([]), limits: limitsOf([{ stage: timeout }], 'on-failure') };
+
+  const restart = restartPolicyOf(policyLevels(context, dag, stage, 'restart'));
+  const pool = poolOf(context, dag, stage);
+  const policy: StagePolicy = {
+    ...own,
+    restart,
+    limits: limitsOf(policyLevels(context, dag, stage, 'timeouts'), restart.mode),
+    ...(pool && { pool: { ...pool, capacity: context.pools?.[pool.name] ?? 1 } }),
+  };
+  if (!runsPod(stage)) return policy;
+
+  const { cluster, namespace = context.namespaces[cluster] as string, image } = targetOf(context, dag, stage);
+  return {
+    ...policy,
+    restart: { ...restart, usesSpot: asksForSpot(dag, stage, context) },
+    target: { cluster, namespace, image },
+  };
+}
+
+function asksForSpot(dag: Dag, stage: StageDefinition, config: Inherited): boolean {
+  if (stage.kind === 'container') return mergeLevels(containerLevels(config, dag, stage)).placement === 'spot';
+  const { placement, driver, executor } = mergeLevels(
+    sparkLevels(config, dag, stage).map(({ placement, driver, executor }) => ({ placement, driver, executor })),
+  );
+  return [driver?.placement ?? placement, executor?.placement ?? placement].includes('spot');
+}

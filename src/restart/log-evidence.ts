@@ -1,0 +1,68 @@
+import type { Cause } from './causes.ts';
+
+const FAILURE_START = /^(?:Traceback \(most recent call last\):|Exception in thread "main" |Error(?: in .*)?: )/;
+const EXCEPTION =
+  /^(?:Exception in thread "main" |Caused by: |: )?((?:[\w$]+\.)*[\w$]*(?:Exception|Error|Exit|Interrupt)\b.*)/;
+const LOGGER_LINE = /^(?:\d\d\/\d\d\/\d\d [\d:]+ (?:INFO|DEBUG) |\{"ts":"[^"]*","level":"(?:INFO|DEBUG)")/;
+const STACK_FRAME = /^\s+(?:at |\.\.\. \d+ more)/;
+const TAIL_LINES = 20;
+const TAIL_CHARACTERS = 2000;
+
+export const clip = (text: string, length = 400): string =>
+  text.length > length ? `${text.slice(0, length - 1)}…` : text;
+
+/** The lines of the error that ended the program. What came before, such as an executor that was replaced, is not why. */
+function finalFailure(log: string): string[] {
+  const lines = log.split(/\r?\n/).filter((line) => !LOGGER_LINE.test(line));
+  const start = lines.findLastIndex((line) => FAILURE_START.test(line));
+  return start < 0 ? [] : lines.slice(start);
+}
+
+/** The innermost exception of the final failure, Java or Python. */
+export function rootException(log: string): string | undefined {
+  const lines = finalFailure(log);
+  // Spark's launcher only reports that the Python process failed.
+  const isWrapper = (line: string) => /SparkUserAppException|Py4JJavaError|PythonException:\s*$/.test(line);
+  const exceptions = lines.flatMap((line) => EXCEPTION.exec(line)?.[1] ?? []);
+  const root = exceptions.findLast((line) => !isWrapper(line)) ?? exceptions.at(-1) ?? lines[0];
+  return root && clip(root.trim());
+}
+
+/** A more exact cause than `application`, when the log shows one. */
+export function causeInLog(log: string, exitCode: number): Cause | undefined {
+  const TOO_MANY_EXECUTORS_LOST = 11;
+  const failure = exitCode === TOO_MANY_EXECUTORS_LOST ? log : finalFailure(log).join('\n');
+  const isInExecutor = exitCode === TOO_MANY_EXECUTORS_LOST || failure.includes('Job aborted due to stage failure');
+  if (isInExecutor && /OOMKilled|possible container OOM/.test(failure)) return 'executor-oom';
+  if (isInExecutor && /OutOfMemoryError|\(JVM OOM\)|exited with exit code (?:3|52)\b/.test(failure))
+    return 'executor-heap-oom';
+  if (/java\.lang\.OutOfMemoryError/.test(failure) || /^Terminating due to java\.lang\.OutOfMemoryError/m.test(log))
+    return 'driver-heap-oom';
+  if (/python[\d.]*: can't open file|Error: Failed to load class/.test(log)) return 'main-not-found';
+  if (/is forbidden: User "system:serviceaccount:/.test(failure)) return 'forbidden';
+  return undefined;
+}
+
+/** Why the driver has no executor, if its log says that it is asking for one. */
+export function executorRefusal(log: string): string | undefined {
+  const refusal = [...log.matchAll(/pods? (?:\\?"[^"]*" )?is forbidden: [^\n]*/g)].at(-1)?.[0];
+  return refusal
+    ? clip(refusal)
+    : /Initial job has not accepted any resources/.test(log)
+      ? 'Spark has work waiting for them'
+      : undefined;
+}
+
+export const mainHasThrown = (log: string): boolean => /^Exception in thread "main" /m.test(log);
+
+export const contextHasStopped = (log: string): boolean =>
+  log.lastIndexOf('Successfully stopped SparkContext') > log.lastIndexOf('Running Spark version');
+
+/** The end of a log for a person, without the routine lines and stack frames that would push the error out of it. */
+export function readableTail(log: string): string {
+  const lines = log.split(/\r?\n/).filter((line) => line.trim());
+  const telling = lines.filter((line) => !LOGGER_LINE.test(line) && !STACK_FRAME.test(line));
+  const tail = (telling.length > 0 ? telling : lines).slice(-TAIL_LINES).map((line) => clip(line, 300));
+  while (tail.join('\n').length > TAIL_CHARACTERS) tail.shift();
+  return tail.join('\n');
+}
