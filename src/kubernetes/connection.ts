@@ -2,6 +2,7 @@ import http from 'node:http';
 import https from 'node:https';
 import type { KubeConfig } from '@kubernetes/client-node';
 import { SparkdagError } from '../problems.ts';
+import { rotatingCredentials } from './credentials.ts';
 
 export interface ConnectionOptions {
   /** A kubeconfig file. Default: `KUBECONFIG`, then `~/.kube/config`, then the pod's service account. */
@@ -27,6 +28,7 @@ export async function connect(options: ConnectionOptions): Promise<Connection> {
   // The package's index also loads every generated API class, which nothing here uses.
   const { KubeConfig } = await import('@kubernetes/client-node/dist/config.js');
   let config = load(new KubeConfig(), options);
+  let rotating = await rotatingCredentials(config, options.kubeconfig);
   const server = config.getCurrentCluster()?.server ?? '';
   const Agent = server.startsWith('https') ? https.Agent : http.Agent;
   // Node keys an agent's sockets by their TLS settings, so one agent also serves a rotated certificate.
@@ -35,9 +37,13 @@ export async function connect(options: ConnectionOptions): Promise<Connection> {
   let stale = false;
 
   async function readCredentials(): Promise<https.RequestOptions> {
-    if (stale) config = load(new KubeConfig(), options);
+    if (stale) {
+      const reloaded = load(new KubeConfig(), options);
+      rotating = await rotatingCredentials(reloaded, options.kubeconfig);
+      config = reloaded;
+    }
     stale = false;
-    const applied: https.RequestOptions = { headers: {} };
+    const applied: https.RequestOptions = { headers: {}, ...(await rotating?.()) };
     await config.applyToHTTPSOptions(applied);
     return config.getCurrentCluster()?.proxyUrl ? applied : { ...applied, agent: keptAlive };
   }
