@@ -10,6 +10,8 @@ worker:
   # Secrets are read so that their values can be masked in logs and alerts.
   - { apiGroups: [''], resources: [secrets], verbs: [create, get, list, delete] }
   - { apiGroups: [''], resources: [events, resourcequotas], verbs: [list] }
+  # For the `uiIngress` option.
+  - { apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [create] }
 
 # The worker, cluster-wide. Without it a lost node is noticed a minute later.
 workerCluster:

@@ -1,0 +1,2 @@
+# The server needs this file, and sparkdag needs no setting changed in it.
+{}
