@@ -1,0 +1,51 @@
+import { unescape as decodePercent } from 'node:querystring';
+import { type EnvRef, readSetting } from '../references.ts';
+import { DeliveryError } from './channel.ts';
+
+const LONGEST_RETRY_AFTER_MS = 3_600_000;
+
+interface PostOptions {
+  signal: AbortSignal;
+  headers?: Record<string, string>;
+  /** Added to the URL's own path. */
+  path?: string;
+  /** Statuses after which the same request is not sent again. Default: 4xx, but for 408 and 429. */
+  isFinal?: (status: number) => boolean;
+}
+
+const isRefusal = (status: number): boolean => status >= 400 && status < 500 && status !== 408 && status !== 429;
+
+/** Posts JSON text. A URL is often the credential, so no error repeats it, nor an answer that could echo it. */
+export async function postJson(address: string | EnvRef, body: string, options: PostOptions): Promise<void> {
+  const { signal, path, isFinal = isRefusal } = options;
+  const url = URL.parse(readSetting(address, process.env));
+  if (!url || !/^https?:$/.test(url.protocol)) throw new DeliveryError('Its `url` is not an http or https URL.');
+  if (path) url.pathname = url.pathname.replace(/\/+$/, '') + path;
+  // fetch refuses a URL that holds a password.
+  const login = url.username && Buffer.from(decodePercent(`${url.username}:${url.password}`)).toString('base64');
+  url.username = url.password = '';
+  const headers = {
+    'content-type': 'application/json',
+    'user-agent': 'sparkdag',
+    ...(login && { authorization: `Basic ${login}` }),
+    ...options.headers,
+  };
+  const response = await fetch(url, { method: 'POST', headers, body, signal, redirect: 'manual' }).catch(
+    (error: Error) => {
+      const code = (error.cause as NodeJS.ErrnoException | undefined)?.code ?? error.name;
+      throw new DeliveryError(`Cannot reach the receiver (${code}). Check its \`url\`, and that it is up.`);
+    },
+  );
+  await response.body?.cancel().catch(() => {});
+  if (response.ok) return;
+  throw new DeliveryError(`The receiver answered ${response.status}. Check the channel's address and credentials.`, {
+    isPointless: isFinal(response.status),
+    afterMs: retryAfterMs(response.headers.get('retry-after') ?? ''),
+  });
+}
+
+/** The header holds seconds or a date. */
+function retryAfterMs(header: string): number | undefined {
+  const millis = /^\d+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - Date.now();
+  return millis > 0 ? Math.min(millis, LONGEST_RETRY_AFTER_MS) : undefined;
+}

@@ -1,0 +1,47 @@
+import { once } from 'node:events';
+import { type Command, InvalidArgumentError } from 'commander';
+import { findRun } from '../../client/find.ts';
+import { readLogs } from '../../client/logs.ts';
+import { withSession } from '../../client/session.ts';
+import { formatLine, type LogLine } from '../../logs/lines.ts';
+import { type CommonOptions, configOption, jsonOption } from '../options.ts';
+
+interface Options extends CommonOptions {
+  date?: string;
+  attempt?: number;
+  follow?: boolean;
+  tail?: number;
+  timestamps?: boolean;
+}
+
+const wholeNumberFrom = (least: number) => (text: string) => {
+  if (!/^\d+$/.test(text) || Number(text) < least) throw new InvalidArgumentError(`Use a whole number from ${least}.`);
+  return Number(text);
+};
+
+function formatFor({ json, timestamps }: Options): (line: LogLine) => string {
+  if (json) return (line) => `${JSON.stringify(line)}\n`;
+  return timestamps ? formatLine : ({ text }) => `${text}\n`;
+}
+
+export default (command: Command): void => {
+  command
+    .argument('<run>', "a run's id, or a DAG's name for its latest run")
+    .argument('[stage]', 'a stage, or stage[item] (default: the one that failed or is running)')
+    .option('--date <date>', "the DAG's run of this date")
+    .option('--attempt <n>', 'this attempt (default: the latest)', wholeNumberFrom(1))
+    .option('-f, --follow', 'keep printing until the driver ends')
+    .option('--tail <n>', 'start this many lines before the end', wholeNumberFrom(0))
+    .option('--timestamps', "print each line's time")
+    .addOption(jsonOption())
+    .addOption(configOption())
+    .action((run: string, stage: string | undefined, options: Options) =>
+      withSession(options.config, async (session) => {
+        const id = await findRun(session, { run, date: options.date });
+        const onNotice = (message: string) => void process.stderr.write(`${message}\n`);
+        for await (const lines of readLogs(session, id, { ...options, stage, onNotice })) {
+          if (!process.stdout.write(lines.map(formatFor(options)).join(''))) await once(process.stdout, 'drain');
+        }
+      }),
+    );
+};
