@@ -3,7 +3,7 @@ import type { Command } from '../dag/protocol.ts';
 import { cancelRun, commandRun } from './command.ts';
 import { currentRuns, findRun, type RunRef, type RunSelection } from './find.ts';
 import { getRun, type WaitOptions, waitForRun } from './inspect.ts';
-import { type RetryOptions, retryCommands, retryFailed } from './retry.ts';
+import { type RetryOptions, retryFailed, retryRun } from './retry.ts';
 import { explainGrpc, openSession, type Session } from './session.ts';
 import { type StartOptions, startRun } from './start.ts';
 
@@ -44,7 +44,7 @@ export async function createClient({ config }: ClientOptions = {}) {
     /** One run for each DAG, tick and params, newest tick first. */
     runs: (selection?: RunSelection) => method(currentRuns)(selection),
     /** Runs failed stages again, in an open or a closed run. */
-    retry: (run: RunRef, options: RetryOptions = {}) => command(run, ...retryCommands(options)),
+    retry: (run: RunRef, options?: RetryOptions) => onRun(run, (id) => retryRun(session, id, options)),
     /** Retries every run of a date that has a failed stage. */
     retryFailed: method(retryFailed),
     mark: (run: RunRef, stage: string, as: 'succeeded' | 'skipped', options: { reason: string; output?: Json }) =>

@@ -2,7 +2,7 @@ import pLimit from 'p-limit';
 import type { Command } from '../dag/protocol.ts';
 import { isBroken, unitsOf } from '../dag/state.ts';
 import { SparkdagError } from '../problems.ts';
-import type { RunSummary } from '../temporal/runs.ts';
+import { type RunSummary, summaryOf } from '../temporal/runs.ts';
 import { commandRun } from './command.ts';
 import { currentRuns, type RunSelection } from './find.ts';
 import { getRun, readRun } from './inspect.ts';
@@ -15,10 +15,18 @@ export interface RetryOptions {
   only?: readonly string[] | undefined;
 }
 
-export function retryCommands({ from, only = [] }: RetryOptions): Command[] {
+function retryCommands({ from, only = [] }: RetryOptions): Command[] {
   const commands = only.map((stage): Command => ({ type: 'retry', stage, only: true }));
   if (from !== undefined) commands.push({ type: 'retry', stage: from });
   return commands.length > 0 ? commands : [{ type: 'retry' }];
+}
+
+/** Retries stages of an open or a closed run. `stale` is the other DAGs' runs that used what it wrote before. */
+export async function retryRun(session: Session, id: string, options: RetryOptions = {}) {
+  const began = Date.now();
+  const run = summaryOf(await session.temporal.workflow.getHandle(id).describe());
+  const { resumed } = await commandRun(session, id, retryCommands(options));
+  return { resumed, stale: run ? await staleRuns(session, run.dag, run.date, began) : [] };
 }
 
 export interface BulkRetry {
@@ -38,7 +46,7 @@ export async function retryFailed(
   { dryRun, ...selection }: RunSelection & { date: string; dryRun?: boolean | undefined },
 ): Promise<BulkRetry[]> {
   const runs = (await currentRuns(session, selection)).filter(({ status }) => ['failed', 'running'].includes(status));
-  const outcomes = await pLimit(AT_ONCE).map(runs, async ({ id, dag }): Promise<BulkRetry[]> => {
+  const retry = async ({ id, dag }: RunSummary): Promise<BulkRetry[]> => {
     const outcome: BulkRetry = { id, dag, stages: [] };
     try {
       const { status, result } = await getRun(session, id);
@@ -51,15 +59,16 @@ export async function retryFailed(
       outcome.error = error.message;
     }
     return [outcome];
-  });
-  return outcomes.flat();
+  };
+  const limit = pLimit(AT_ONCE);
+  return (await Promise.all(runs.map((run) => limit(retry, run)))).flat();
 }
 
 /**
- * Other DAGs' runs of the date that have already passed their wait for this DAG, directly or through one another. Ask
- * before running it again: they used data that is about to change.
+ * Other DAGs' runs of the date that passed their wait for this DAG before `rerunAt`, directly or through one another:
+ * they used data that is now changing.
  */
-export async function staleRuns(session: Session, dag: string, date: string): Promise<RunSummary[]> {
+export async function staleRuns(session: Session, dag: string, date: string, rerunAt: number): Promise<RunSummary[]> {
   if (!session.project.dags.some(({ stages }) => stages.some(({ kind }) => kind === 'dag'))) return [];
   const runs = await currentRuns(session, { date });
   const stale = new Set<RunSummary>();
@@ -67,7 +76,7 @@ export async function staleRuns(session: Session, dag: string, date: string): Pr
   const changed = new Set([dag]);
   for (const upstream of changed) {
     for (const run of runs) {
-      if (run.dag === dag || stale.has(run) || !(await hasPassedWait(session, run, upstream))) continue;
+      if (run.dag === dag || stale.has(run) || !(await hasPassedWait(session, run, upstream, rerunAt))) continue;
       stale.add(run);
       changed.add(run.dag);
     }
@@ -75,12 +84,13 @@ export async function staleRuns(session: Session, dag: string, date: string): Pr
   return [...stale];
 }
 
-async function hasPassedWait(session: Session, run: RunSummary, upstream: string): Promise<boolean> {
+async function hasPassedWait(session: Session, run: RunSummary, upstream: string, before: number): Promise<boolean> {
   if (!run.awaits?.includes(upstream)) return false;
   const { result } = await readRun(session, run.id);
   // With no worker to ask, a needless warning is better than a missed one.
   if (!result) return true;
-  return result.plan.stages.some(
-    ({ awaits }, index) => awaits === upstream && result.state.stages[index]?.status === 'succeeded',
+  return result.state.stages.some(
+    ({ status, endedAt = 0 }, index) =>
+      result.plan.stages[index]?.awaits === upstream && status === 'succeeded' && endedAt <= before,
   );
 }
