@@ -41,3 +41,7 @@ export function quantityProblem(size: string): string | undefined {
 
 export const cpuProblem = (cpu: string): string | undefined =>
   toCores(cpu) > 0 ? undefined : `"${cpu}" is not an amount of CPU. Write cores, as in 2 or 0.5, or 500m.`;
+
+/** A container's memory may be in either notation. `512m` is Spark's, since nobody means half a byte. */
+export const containerMebibytes = (size: string): number =>
+  /^\d+[mgt]$/.test(size) ? toMebibytes(size) : quantityToMebibytes(size) || toMebibytes(size);
