@@ -4,9 +4,8 @@ import { DURATION_PATTERN, toMillis } from '../duration.ts';
 import { messageOf, SparkdagError } from '../problems.ts';
 import { durationSchema } from '../restart/options.ts';
 import { type CronFields, firesOn, parseCron } from './cron.ts';
+import { DAY, dayOf, HOUR, MINUTE, offsetAt, timesOf, wallOf } from './zone.ts';
 
-const MINUTE = 60_000;
-const DAY = 86_400_000;
 const DATE = /^\d{4}-\d\d-\d\d$/;
 const DATE_OR_TIME = /^\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?$/;
 /** The most ticks that one range may hold. */
@@ -56,42 +55,6 @@ function fieldsOf({ cron }: Calendar): CronFields {
   const fields = parsed.get(cron) ?? parseCron(cron);
   parsed.set(cron, fields);
   return fields;
-}
-
-// A "wall" time is what the zone's clocks show, written as if it were UTC. A "day" is the wall time of a midnight.
-const offsetAt = (zone: string, time: number): number =>
-  zone === 'UTC' ? 0 : IANAZone.create(zone).offset(time) * MINUTE;
-const wallOf = (zone: string, time: number): number => time + offsetAt(zone, time);
-const dayOf = (zone: string, time: number): number => Math.floor(wallOf(zone, time) / DAY) * DAY;
-
-/** The first minute of the new offset, given one time on each side of a change. */
-function changeBetween(zone: string, before: number, after: number): number {
-  const old = offsetAt(zone, before);
-  let [low, high] = [before, after];
-  while (high - low > MINUTE) {
-    const middle = low + Math.floor((high - low) / 2 / MINUTE + 0.5) * MINUTE;
-    if (offsetAt(zone, middle) === old) low = middle;
-    else high = middle;
-  }
-  return high;
-}
-
-/** When the clocks show these wall times of one day. With `everyHour`, as often as they do; otherwise exactly once. */
-function timesOf(zone: string, day: number, walls: number[], everyHour: boolean): number[] {
-  const [before, after] = [offsetAt(zone, day - DAY), offsetAt(zone, day + 2 * DAY)];
-  if (before === after) return walls.map((wall) => wall - before);
-  const change = changeBetween(zone, day - DAY, day + 2 * DAY);
-  // Greenland's gap ends at midnight, where "just after" would be another date.
-  const standIn = [change, change - MINUTE].filter((time) => dayOf(zone, time) === day).slice(0, 1);
-  const times = walls.flatMap((wall) => {
-    const shown = [
-      ...(wall - before < change ? [wall - before] : []),
-      ...(wall - after >= change ? [wall - after] : []),
-    ];
-    if (everyHour) return shown;
-    return shown.length > 0 ? shown.slice(0, 1) : standIn;
-  });
-  return [...new Set(times)].sort((a, b) => a - b);
 }
 
 function ticksOfDay(calendar: Calendar, day: number): number[] {
@@ -144,7 +107,8 @@ export function spanOf({ timeZone }: Calendar, text: string): [number, number] {
   return [startOf(Date.parse(text)), startOf(Date.parse(text) + DAY) - 1];
 }
 
-function ticksWithin(calendar: Calendar, start: number, end: number): number[] {
+/** Oldest first, and both ends count. It stops soon after `MAX_TICKS`. */
+export function ticksWithin(calendar: Calendar, start: number, end: number): number[] {
   const ticks: number[] = [];
   const lastDay = dayOf(calendar.timeZone, end);
   for (let day = dayOf(calendar.timeZone, start); day <= lastDay && ticks.length <= MAX_TICKS; day += DAY)
@@ -183,10 +147,14 @@ export function deadlineAfter({ timeZone }: Calendar, tick: number, timeOfDay: s
   return tickAfter({ cron: `${minute} ${hour} * * *`, timeZone }, tick);
 }
 
-/** Whether `time` is no tick, but the second showing of a tick's wall time after the clocks went back. */
+/** Whether `time` is no tick, but Temporal's echo of one whose wall time showed twice when the clocks went back. */
 export function isRepeatedHour(calendar: Calendar, time: number): boolean {
-  const shift = offsetAt(calendar.timeZone, time - DAY) - offsetAt(calendar.timeZone, time);
-  if (shift <= 0 || latestTick(calendar, time) === time) return false;
-  const first = time - shift;
-  return wallOf(calendar.timeZone, first) === wallOf(calendar.timeZone, time) && latestTick(calendar, first) === first;
+  const zone = calendar.timeZone;
+  const shift = offsetAt(zone, time - DAY) - offsetAt(zone, time);
+  const isTick = (candidate: number) => latestTick(calendar, candidate) === candidate;
+  if (shift <= 0 || isTick(time)) return false;
+  // East of UTC, a schedule that wakes during the second showing fires the echo an hour late.
+  return [time - shift, time - shift - HOUR].some(
+    (first) => wallOf(zone, first) === wallOf(zone, first + shift) && isTick(first),
+  );
 }
