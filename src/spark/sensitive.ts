@@ -16,10 +16,12 @@ const ABOUT_A_SECRET = new RegExp(
 /** A switch, a masked value, or a reference that Kubernetes, Spark or Hadoop resolves later. */
 const NOT_A_SECRET = /^(|true|false|null|none|\*+(\(redacted\))?|\$\([\w.-]+\)|\$\{[\w.:-]+\})$/i;
 
+/** These keys name Secrets, volumes and the like, and their values are in the pod for anyone to read. */
+const describesPod = (key: string): boolean =>
+  key.startsWith('spark.kubernetes.') && !/\.driverEnv\.|\.oauthToken$/.test(key);
+
 const isSensitiveKey = memoize((key): boolean => {
-  // The rest of these keys name Secrets and volumes.
-  if (key.startsWith('spark.kubernetes.') && !/\.driverEnv\.|\.oauthToken$/.test(key)) return false;
-  if (key === 'PWD') return false;
+  if (describesPod(key) || key === 'PWD' || key === 'GOOGLE_APPLICATION_CREDENTIALS') return false;
   const words = key
     .replace(/([a-z\d])([A-Z])/g, '$1 $2')
     .replace(/[^a-z\d]+/gi, ' ')
@@ -34,12 +36,13 @@ export const isSecretUnder = (key: string, value: string): boolean => isSensitiv
 
 /** True for a value under a key such as `fs.s3a.secret.key`, and for one that holds a password, as a JDBC URL can. */
 export const isSensitive = (key: string, value: string): boolean =>
-  isSecretUnder(key, value) || secretSpans(value).length > 0;
+  isSecretUnder(key, value) || (!describesPod(key) && secretSpans(value).length > 0);
 
 // Every repetition below is bounded or consumes what it reads, so the time is linear in the text.
 const LONGEST_KEY = 120;
 const KEY_TAIL = /(?:pass|pwd|secret|token|credential|key|sig|auth|sas)[\w.-]{0,120}/gi;
-const ASSIGNMENT = /\\?["']?[ \t]{0,40}(?:=>?|:(?!\/\/))[ \t]{0,40}/y;
+// A bare colon is more often part of an image, an ARN or a Maven coordinate.
+const ASSIGNMENT = /\\?["']?[ \t]{0,40}(?:=>?|:(?=[ \t"'])|(?<=["' ]|password):)[ \t]{0,40}/iy;
 const URL_PASSWORD =
   /(?::\/\/[^\s/:@"'[]{0,128}:(?!\d+[/?;,])|jdbc:oracle:\w{1,8}:\w{1,128}\/)([^\s@"]{1,256}(?:@[^\s@/?"]{1,256}){0,4})@/dg;
 const QUOTED = /\\"((?:(?!\\").){0,4096})|"((?:[^"\\\n]|\\.){0,4096})|'([^'\n]*)|\{([^{}"\n]{0,256})\}/dy;
