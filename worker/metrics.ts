@@ -1,4 +1,3 @@
-import pLimit from 'p-limit';
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from 'prom-client';
 import type { Services } from '../src/activities/services.ts';
 import { alertDeliveries, DELIVERY_OUTCOMES } from '../src/alerts/metrics.ts';
@@ -115,11 +114,12 @@ export async function seedMetrics(services: Pick<Services, 'project' | 'temporal
       for await (const run of listRuns(temporal, project.name, { where })) recordSuccess(run.dag, run.endedAt ?? 0);
       return;
     }
-    await pLimit(2).map(dags, async ({ name }) => {
+    for (const { name } of dags) {
       for await (const run of listRuns(temporal, project.name, { dag: name, where: SUCCEEDED })) {
-        return recordSuccess(name, run.endedAt ?? 0);
+        recordSuccess(name, run.endedAt ?? 0);
+        break;
       }
-    });
+    }
   }
 
   let triedAt = 0;

@@ -3,6 +3,7 @@ import type { Command } from '../dag/protocol.ts';
 import { cancelRun, commandRun } from './command.ts';
 import { currentRuns, findRun, type RunRef, type RunSelection } from './find.ts';
 import { getRun, type WaitOptions, waitForRun } from './inspect.ts';
+import type { LogOptions } from './logs.ts';
 import { type RetryOptions, retryFailed, retryRun } from './retry.ts';
 import { explainGrpc, openSession, type Session } from './session.ts';
 import { type StartOptions, startRun } from './start.ts';
@@ -13,6 +14,7 @@ export { SparkdagError } from '../problems.ts';
 export type { RunStatus, RunSummary } from '../temporal/runs.ts';
 export type { RunRef, RunSelection } from './find.ts';
 export type { RunDetail, WaitOptions } from './inspect.ts';
+export type { LogOptions } from './logs.ts';
 export type { BulkRetry, RetryOptions } from './retry.ts';
 export type { StartedRun, StartOptions } from './start.ts';
 
@@ -43,6 +45,15 @@ export async function createClient({ config }: ClientOptions = {}) {
     wait: (run: RunRef, options?: WaitOptions) => onRun(run, (id) => waitForRun(session, id, options)),
     /** One run for each DAG, tick and params, newest tick first. */
     runs: (selection?: RunSelection) => method(currentRuns)(selection),
+    /** The lines of one attempt's driver log, live or archived. */
+    async *logs(run: RunRef, options?: LogOptions) {
+      const { readLogs } = await import('./logs.ts');
+      try {
+        for await (const lines of readLogs(session, await findRun(session, run), options)) yield* lines;
+      } catch (error) {
+        throw explainGrpc(session, error);
+      }
+    },
     /** Runs failed stages again, in an open or a closed run. */
     retry: (run: RunRef, options?: RetryOptions) => onRun(run, (id) => retryRun(session, id, options)),
     /** Retries every run of a date that has a failed stage. */

@@ -183,8 +183,9 @@ export class LogArchiver {
     const { api } = await this.services.clusters.get(pod.cluster);
     const forget = () => this.drivers.get(pod.appId) === driver && this.drivers.delete(pod.appId);
     // Every attempt of a stage has the same pod name, and another worker may have finished this one.
+    const look = async () => progressOf(pod, await fetchPod(api, pod, signal));
     const confirm = async () => {
-      const isOurs = progressOf(pod, await fetchPod(api, pod, signal)) !== 'gone';
+      const isOurs = (await look()) !== 'gone';
       if (!isOurs) forget();
       return isOurs;
     };
@@ -193,7 +194,8 @@ export class LogArchiver {
       if (await recording.resume(signal)) forget();
       else await recording.copy(await this.sourceOf(driver), { follow, signal, confirm });
     } catch (error) {
-      if (signal.aborted || (await confirm())) throw error;
+      if (signal.aborted || (await look()) === 'running') throw error;
+      forget();
     }
   }
 

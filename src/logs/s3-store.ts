@@ -45,11 +45,12 @@ export function s3Store({ bucket: Bucket, prefix = 'sparkdag-logs', region, endp
       return (await Body?.transformToString()) ?? '';
     },
     async prune(before, isOurs) {
+      const limit = pLimit(PARALLEL_DELETES);
       for await (const { Contents = [] } of pages(keyOf('/'))) {
         const old = Contents.filter(
           ({ Key = '', LastModified }) => Number(LastModified) < before && isOurs(posix.basename(Key)),
         );
-        await pLimit(PARALLEL_DELETES).map(old, ({ Key }) => client.send(new DeleteObjectCommand({ Bucket, Key })));
+        await Promise.all(old.map(({ Key }) => limit(() => client.send(new DeleteObjectCommand({ Bucket, Key })))));
       }
     },
     close: () => client.destroy(),
