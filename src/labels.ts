@@ -15,6 +15,8 @@ export const ANNOTATIONS = {
   container: 'sparkdag.io/container',
   /** A JSON array of `{ secret, key? }`: the Secrets that the job's pods can read, whose values are masked in logs. */
   secrets: 'sparkdag.io/secrets',
+  /** The address of the live Spark UI, when the job has an Ingress. */
+  sparkUi: 'sparkdag.io/spark-ui',
   /** An ISO time after which the reaper deletes the object. */
   keepUntil: 'sparkdag.io/keep-until',
 } as const;

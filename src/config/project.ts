@@ -18,10 +18,11 @@ export class Project {
   readonly sandbox: SandboxLink | undefined;
   private readonly checked = new Map<Dag, Problem[]>();
 
-  /** `dir` is what paths in the config are relative to. */
+  /** `dir` is what paths in the config are relative to. A job that came from elsewhere may read no file there. */
   constructor(
     readonly config: Config,
     readonly dir: string,
+    private readonly files: 'local' | 'none' = 'local',
   ) {
     const problems = problemsOf(configSchema, config, '');
     if (Array.isArray(config.dags)) {
@@ -73,6 +74,7 @@ export class Project {
   }
 
   readonly readFile = (path: string): Uint8Array => {
+    if (this.files === 'none') throw new SparkdagError(`${path} was not sent with the job. Submit it again`);
     try {
       return readFileSync(resolve(this.dir, path));
     } catch (error) {

@@ -61,7 +61,8 @@ export function applyCommand(plan: Plan, state: RunState, command: Command, now:
         'No stage has failed. To run one again, name it, as in `sparkdag retry RUN --from STAGE`.',
       );
     }
-    return retryBroken(plan, state);
+    retryBroken(plan, state);
+    return;
   }
   const { index, stage, unit } = locate(state, command.stage);
   const refuse = (why: string) => new SparkdagError(`"${command.stage}" ${why}`);
@@ -76,7 +77,8 @@ export function applyCommand(plan: Plan, state: RunState, command: Command, now:
       break;
     case 'cancel':
       if (!isOpen(unit)) throw refuse(`is already ${unit.status}.`);
-      return cancel(unit, command.reason ? `Cancelled: ${command.reason}` : 'Cancelled by a person.', now);
+      cancel(unit, command.reason ? `Cancelled: ${command.reason}` : 'Cancelled by a person.', now);
+      return;
     case 'mark': {
       if (!['succeeded', 'skipped'].includes(command.as))
         throw refuse('can be marked "succeeded" or "skipped": set "as" to one of them.');
@@ -93,7 +95,8 @@ export function applyCommand(plan: Plan, state: RunState, command: Command, now:
     }
     case 'approve':
       if (unit.notice?.reason !== 'approval') throw refuse('is not waiting for approval.');
-      return close(unit, 'succeeded', command.reason ? `approved: ${command.reason}` : 'approved', now);
+      close(unit, 'succeeded', command.reason ? `approved: ${command.reason}` : 'approved', now);
+      return;
     case 'force':
       if (!attempt || !['node-unreachable', 'stopping'].includes(unit.notice?.reason ?? ''))
         throw refuse('is not waiting for a pod to be proven dead.');
@@ -101,7 +104,7 @@ export function applyCommand(plan: Plan, state: RunState, command: Command, now:
       return;
   }
   if (unit !== stage && !isOpen(stage)) reopen(stage, true, false);
-  state.raised = [];
+  rearmAlerts(state);
 }
 
 /** Gives whatever failed fresh budgets, and runs what follows it again. */
@@ -115,7 +118,12 @@ export function retryBroken(plan: Plan, state: RunState): void {
     if (isRoot(index)) reopen(stage, true);
     else if (stage.status !== 'running' && stage.status !== 'excluded') reopen(stage, false);
   }
-  state.raised = [];
+  rearmAlerts(state);
+}
+
+/** What goes wrong after a person has acted is news again, and a success still resolves what was raised before. */
+function rearmAlerts(state: RunState): void {
+  state.raised = [...new Set(state.raised.map((key) => key.replace(/^(?!deadline-missed)[^/]*/, 'earlier')))];
 }
 
 /** After a mark, only what was blocked runs. After a retry, all that follows does, clean-up stages included. */
@@ -142,6 +150,7 @@ function reopen(unit: Unit, keepItems: boolean, retryItems = true): void {
     return;
   }
   delete stage.items;
+  delete stage.isPrepared;
   delete unit.startedAt;
   unit.status = 'pending';
 }

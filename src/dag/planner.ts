@@ -102,8 +102,8 @@ function stagePolicy(dag: Dag, stage: StageDefinition, context: PlanningContext)
 
 function asksForSpot(dag: Dag, stage: StageDefinition, config: Inherited): boolean {
   if (stage.kind === 'container') return mergeLevels(containerLevels(config, dag, stage)).placement === 'spot';
-  const { placement, driver, executor } = mergeLevels(
-    sparkLevels(config, dag, stage).map(({ placement, driver, executor }) => ({ placement, driver, executor })),
+  const levels = sparkLevels(config, dag, stage);
+  return (['driver', 'executor'] as const).some(
+    (role) => mergeLevels(levels.map((level) => level[role])).placement === 'spot',
   );
-  return [driver?.placement ?? placement, executor?.placement ?? placement].includes('spot');
 }

@@ -103,3 +103,6 @@ export const SEARCH_ATTRIBUTES = {
   date: 'SparkdagDate',
   failedStages: 'SparkdagFailedStages',
 } as const;
+
+/** Between runs and pools. */
+export const SIGNALS = { pool: 'pool', granted: 'sparkdag.granted' } as const;

@@ -69,6 +69,8 @@ export interface Unit {
 
 export interface StageState extends Unit {
   name: string;
+  /** Its `when` and `forEach` have been evaluated. */
+  isPrepared?: boolean;
   /** Present once a fan-out knows its items, which then hold the attempts and outputs. */
   items?: Unit[];
 }
@@ -80,6 +82,8 @@ export interface RunState {
   startedAt: number;
   /** Why the whole run waits, such as for another run of its DAG. */
   notice?: Notice & { since: number };
+  /** Its ticket in the pool that gives the runs of its DAG their turns. */
+  ticket?: string;
   /** The alerts raised so far, so that each is raised once. */
   raised: string[];
 }
@@ -110,3 +114,7 @@ export const allUnits = (state: RunState): Unit[] => state.stages.flatMap(unitsO
 
 export const millisOf = ({ startedAt, endedAt }: Unit | Attempt, now: number): number =>
   startedAt ? (endedAt ?? now) - startedAt : 0;
+
+/** The ids of the attempts whose pods and pool slots are still in use. */
+export const heldAttempts = (units: Unit[]): string[] =>
+  units.flatMap((unit) => (holdsPod(unit) ? (unit.attempts.at(-1)?.id ?? []) : []));

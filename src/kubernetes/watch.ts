@@ -9,7 +9,7 @@ export interface WatchOptions<T> {
   fieldSelector?: string;
   /** Drops what is not needed before an object is kept. */
   slim?: (object: T) => T;
-  /** How often to list again, which catches whatever a silent watch has missed. Default 5 minutes. */
+  /** How often to list again. A silent watch is noticed in a tenth of this. Default 5 minutes. */
   relistMs?: number;
   /** Called for each change. A deletion that a list revealed comes with the last state seen. */
   onChange(object: T, deleted: boolean): void;
@@ -18,6 +18,8 @@ export interface WatchOptions<T> {
 
 type WatchEvent<T> =
   { type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK'; object: T } | { type: 'ERROR'; object: V1Status };
+
+const RENEWALS = 10;
 
 /** A copy of one collection, kept current by a watch, and by lists under backoff while the watch fails. */
 export class WatchedCollection<T extends KubernetesObject> {
@@ -53,14 +55,14 @@ export class WatchedCollection<T extends KubernetesObject> {
       const started = Date.now();
       let retryAfterMs = 0;
       try {
-        await this.watch(await this.list());
+        await this.watchFrom(await this.list());
       } catch (error) {
         if (signal.aborted) return;
         if (!hasStatus(error, 410)) this.options.onError?.(error);
         if (error instanceof KubeError) retryAfterMs = error.retryAfterMs ?? 0;
       }
       // A watch that keeps ending at once, even cleanly, must not become a storm of lists.
-      failures = Date.now() - started > Math.min(10_000, this.relistMs / 2) ? 0 : failures + 1;
+      failures = Date.now() - started > this.relistMs / RENEWALS ? 0 : failures + 1;
       const pause = failures && backoffMillis(failures, 100, Math.min(15_000, this.relistMs), Math.random());
       await sleep(Math.max(pause, retryAfterMs), undefined, { signal }).catch(() => {});
     }
@@ -91,25 +93,34 @@ export class WatchedCollection<T extends KubernetesObject> {
     return metadata.resourceVersion;
   }
 
-  private async watch(resourceVersion: string | undefined): Promise<void> {
-    const lifeMs = this.relistMs * (0.75 + Math.random() / 4);
-    const response = await this.api.stream(this.path, {
-      query: { ...this.selectors, watch: true, resourceVersion, timeoutSeconds: Math.ceil(lifeMs / 1000) },
-      timeoutMs: lifeMs + 2000,
-      signal: this.stopped.signal,
-    });
-    const lines = createInterface({ input: response });
-    response.on('close', () => lines.close());
-    try {
-      for await (const line of lines) {
-        const event = JSON.parse(line) as WatchEvent<T>;
-        if (event.type === 'ERROR')
-          throw new KubeError(event.object.message ?? 'The watch failed.', event.object.code ?? 500);
-        if (event.type !== 'BOOKMARK') this.apply(event.object, event.type === 'DELETED');
+  /** Renews the watch often and from where it was, so that one that has gone silent is soon noticed, and costs no list. */
+  private async watchFrom(listed: string | undefined): Promise<void> {
+    const seconds = Math.ceil(this.relistMs / RENEWALS / 1000);
+    let resourceVersion = listed;
+    for (let renewal = 0; renewal < RENEWALS; renewal++) {
+      const started = Date.now();
+      const response = await this.api.stream(this.path, {
+        query: { ...this.selectors, watch: true, allowWatchBookmarks: true, resourceVersion, timeoutSeconds: seconds },
+        timeoutMs: seconds * 1000 + 3000,
+        signal: this.stopped.signal,
+      });
+      const lines = createInterface({ input: response });
+      response.on('close', () => lines.close());
+      try {
+        for await (const line of lines) resourceVersion = this.handle(JSON.parse(line) as WatchEvent<T>);
+        if (!response.complete || Date.now() - started < seconds * 500) return;
+      } finally {
+        if (!response.complete) response.destroy();
       }
-    } finally {
-      response.destroy();
     }
+  }
+
+  private handle(event: WatchEvent<T>): string | undefined {
+    if (event.type === 'ERROR')
+      throw new KubeError(event.object.message ?? 'The watch failed.', event.object.code ?? 500);
+    const resourceVersion = event.object.metadata?.resourceVersion;
+    if (event.type !== 'BOOKMARK') this.apply(event.object, event.type === 'DELETED');
+    return resourceVersion;
   }
 
   private apply(full: T, deleted: boolean): void {

@@ -13,6 +13,7 @@ export const CAUSES = {
   'node-pressure': { class: 'loss', next: 'Make sure that the pods on that node request what they use.' },
   'node-refused': { class: 'loss', next: "Read the node's events; it refused a pod that was scheduled to it." },
   'node-lost': { class: 'loss', next: restarted },
+  'worker-lost': { class: 'loss', next: 'Find out why the worker stopped. Long work is safer in a container stage.' },
   'pod-deleted': {
     class: 'loss',
     next: 'Find out who deletes the pod. To stop a stage for good, use `sparkdag cancel`.',

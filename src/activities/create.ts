@@ -1,0 +1,126 @@
+import type { V1Pod } from '@kubernetes/client-node';
+import { hasComputedFields } from '../dag/levels.ts';
+import { renderStage } from '../dag/render.ts';
+import type { PodRef } from '../dag/state.ts';
+import { corePath, hasStatus, KubeError } from '../kubernetes/api.ts';
+import type { NamespaceView } from '../kubernetes/namespace-view.ts';
+import { createCompanions, refOf } from '../kubernetes/pods.ts';
+import { maskerFor } from '../kubernetes/secrets.ts';
+import { ANNOTATIONS, LABELS } from '../labels.ts';
+import { SparkdagError } from '../problems.ts';
+import type { Notice } from '../restart/causes.ts';
+import { isDeleting, isGated, isHeld } from '../restart/pod.ts';
+import { judgeRefusal } from '../restart/refusal.ts';
+import type { Manifests } from '../spark/attempt.ts';
+import { redactor } from '../spark/redact.ts';
+import { claimsOf } from '../temporal/claims.ts';
+import type { CreateReply, CreateRequest } from './contract.ts';
+import { currentWorkflow, definitionOf, outputsFor, verdictFrom } from './definitions.ts';
+import { disposeOrphan, type PodServices } from './release.ts';
+
+/** Freeing a name and taking it are two steps, and someone may get between them. */
+const ROUNDS = 3;
+
+/** Creates an attempt's pod, gated, and what it owns. It is safe to repeat, and safe to arrive late. */
+export async function createPod(services: PodServices, request: CreateRequest): Promise<CreateReply> {
+  let manifests: Manifests | undefined;
+  let pod: PodRef | undefined;
+  try {
+    const rendered = await render(services, request);
+    if ('verdict' in rendered) return rendered;
+    manifests = rendered;
+    const view = await services.views.of(request.target);
+    const taken = await takeName(services, view, manifests.pod, request);
+    if ('reason' in taken) return { notice: taken };
+
+    pod = refOf(view, taken);
+    if (isGated(taken)) await createCompanions(view.cluster.api, pod, manifests.companions);
+    await maskerFor(view.cluster.api, taken).catch(() => {});
+    return { pod, sparkUi: taken.metadata?.annotations?.[ANNOTATIONS.sparkUi] };
+  } catch (error) {
+    if (!(error instanceof SparkdagError)) throw error;
+    if (!(error instanceof KubeError)) return { verdict: verdictFrom('invalid', error) };
+    const message = redactor(secretsIn(manifests))(error.message);
+    if (error.isTransient) return { notice: { reason: 'api-unreachable', message } };
+    const refusal = judgeRefusal(error.status, message);
+    return 'verdict' in refusal ? { ...refusal, pod } : refusal;
+  }
+}
+
+async function render(
+  services: PodServices,
+  request: CreateRequest,
+): Promise<Manifests | Required<Pick<CreateReply, 'verdict'>>> {
+  const { project, dag, stage } = await definitionOf(services, request);
+  const { attemptId, target, item, adjustments, run } = request;
+  const outputs = hasComputedFields(stage) ? await outputsFor(services, request) : {};
+  try {
+    return renderStage(project.config, dag, stage, run, {
+      id: attemptId,
+      installation: services.installation,
+      workflowId: currentWorkflow().workflowId,
+      namespace: target.namespace,
+      image: target.image,
+      item,
+      outputs,
+      adjustments,
+      readFile: project.readFile,
+      // A submitted job is not the config's author's, so it may not read the worker's environment.
+      variables: run.submitted ? {} : process.env,
+    });
+  } catch (error) {
+    return { verdict: verdictFrom('invalid', error) };
+  }
+}
+
+/** The attempt's pod, new or adopted, or why its name cannot be had yet. */
+async function takeName(
+  services: PodServices,
+  view: NamespaceView,
+  manifest: V1Pod,
+  { attemptId, forced }: CreateRequest,
+): Promise<V1Pod | Notice> {
+  const { api } = view.cluster;
+  const name = manifest.metadata?.name;
+  const taken = (why: string): Notice => ({
+    reason: 'name-taken',
+    message: `Waiting for the earlier pod ${view.namespace}/${name}, which ${why}.`,
+  });
+
+  for (let round = 0; round < ROUNDS; round++) {
+    let existing: V1Pod | undefined;
+    try {
+      return await api.create(corePath(view.namespace, 'pods'), manifest);
+    } catch (error) {
+      // Quota is checked before the name, so our own pod, created by a try whose reply was lost, can cause a 403.
+      if (!hasStatus(error, 403, 409)) throw error;
+      existing = await api.get<V1Pod>(corePath(view.namespace, 'pods', name));
+      if (!existing && error.status === 409) continue;
+      if (!existing) throw error;
+    }
+    const { labels = {}, annotations = {} } = existing.metadata ?? {};
+    const owner = annotations[ANNOTATIONS.workflowId] ?? '';
+    const attempt = labels[LABELS.attempt] ?? '';
+    if (labels[LABELS.installation] !== services.installation) {
+      return taken('belongs to another installation of the same name. Delete it once it has ended');
+    }
+    if (attempt === attemptId && !(isGated(existing) && isDeleting(existing))) return existing;
+    if (attempt !== attemptId && isHeld(existing) && (await claimsOf(services.temporal, owner)).has(attempt))
+      return taken(`run ${owner} is using`);
+    const obstacle = await disposeOrphan(services, view, existing, forced);
+    if (obstacle) return obstacle;
+  }
+  return taken('is being deleted');
+}
+
+/** An admission webhook may quote the object that it refuses. */
+function secretsIn(manifests: Manifests | undefined): string[] {
+  const secrets = (manifests?.companions ?? []).filter(({ kind }) => kind === 'Secret') as {
+    data?: object;
+    stringData?: object;
+  }[];
+  return secrets.flatMap(({ data = {}, stringData = {} }) => [
+    ...Object.values(data).map((value) => Buffer.from(value, 'base64').toString()),
+    ...Object.values(stringData),
+  ]);
+}

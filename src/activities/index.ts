@@ -1,0 +1,87 @@
+import { heartbeat } from '@temporalio/activity';
+import pLimit from 'p-limit';
+import { timingOf } from '../config/timing.ts';
+import type { PoolMessage } from '../dag/pool.ts';
+import { INTERNAL_TYPES, SIGNALS } from '../dag/protocol.ts';
+import type { PodRef } from '../dag/state.ts';
+import { claimsOf } from '../temporal/claims.ts';
+import { alertActivities } from './alerts.ts';
+import { backfillActivities } from './backfill.ts';
+import type { CreateRequest, FollowRequest, InExecution, ReleaseRequest, WasReset } from './contract.ts';
+import { createPod } from './create.ts';
+import { currentWorkflow } from './definitions.ts';
+import { followPod } from './follow.ts';
+import { functionActivities } from './functions.ts';
+import { planActivities } from './plan.ts';
+import { type PodServices, releasePod, stopPod } from './release.ts';
+
+/** Creates and releases each have this many at work, so that a wide fan-out neither floods the API server nor delays a stop. */
+const CONCURRENT_WRITES = 16;
+
+export function createActivities(services: PodServices) {
+  const { temporal, project } = services;
+  const { heartbeatMs } = timingOf(project.config);
+  const creating = pLimit(CONCURRENT_WRITES);
+  const releasing = pLimit(CONCURRENT_WRITES);
+
+  /** Tells Temporal that the worker is alive. An activity that ends quickly sends nothing. */
+  const beating =
+    <Request, Reply>(activity: (request: Request) => Promise<Reply>) =>
+    async (request: Request): Promise<Reply> => {
+      const timer = setInterval(heartbeat, heartbeatMs / 3);
+      try {
+        return await activity(request);
+      } finally {
+        clearInterval(timer);
+      }
+    };
+
+  /** Does no work for a workflow that has not yet noticed that it was reset. */
+  const stageWork = <Request, Reply>(activity: (request: Request) => Promise<Reply>) =>
+    beating(async (request: Request & InExecution): Promise<Reply | WasReset> => {
+      const { runId } = currentWorkflow();
+      return runId === request.execution ? activity(request) : { resetTo: runId };
+    });
+
+  const { planRun, planJob } = planActivities(services);
+  const functions = functionActivities(services);
+  return {
+    ...alertActivities(services),
+    ...backfillActivities(services),
+    planRun,
+    planJob,
+    createPod: stageWork((request: CreateRequest) => creating(() => createPod(services, request))),
+    followPod: stageWork((request: FollowRequest) => followPod(services, request)),
+    stopPod: beating((pod: PodRef) => stopPod(services, pod)),
+    releasePod: beating((request: ReleaseRequest) => releasing(() => releasePod(services, request))),
+    prepareStage: stageWork(functions.prepareStage),
+    runTask: stageWork(functions.runTask),
+    checkCondition: stageWork(functions.checkCondition),
+    checkDag: stageWork(functions.checkDag),
+    checkPreviousRun: stageWork(functions.checkPreviousRun),
+    currentExecution: async () => currentWorkflow().runId,
+
+    async tellPool(pool: string, message: PoolMessage): Promise<void> {
+      const workflowId = `${INTERNAL_TYPES.pool}/${project.name}/${pool}`;
+      const args = [{ checkMs: timingOf(project.config).reapMs }];
+      await temporal.workflow.signalWithStart(INTERNAL_TYPES.pool, {
+        workflowId,
+        taskQueue: project.name,
+        args,
+        signal: SIGNALS.pool,
+        signalArgs: [message],
+      });
+    },
+
+    /** The tickets that their workflows no longer claim. A workflow that does not answer keeps its own. */
+    async abandonedTickets(ticketsByWorkflow: [workflowId: string, tickets: string[]][]): Promise<string[]> {
+      const abandoned = ticketsByWorkflow.map(async ([workflowId, tickets]) => {
+        const claims = await claimsOf(temporal, workflowId).catch(() => new Set(tickets));
+        return tickets.filter((ticket) => !claims.has(ticket));
+      });
+      return (await Promise.all(abandoned)).flat();
+    },
+  };
+}
+
+export type Activities = ReturnType<typeof createActivities>;

@@ -1,0 +1,135 @@
+import type { V1Pod } from '@kubernetes/client-node';
+import { APP_ID_LABEL, LABELS } from '../labels.ts';
+import { corePath } from './api.ts';
+import type { Cluster, Clusters } from './clusters.ts';
+import { Nodes } from './nodes.ts';
+import { WatchedCollection } from './watch.ts';
+
+/** Called with the pod's new state, or with nothing when a node has changed. */
+type Listener = (pod?: V1Pod, deleted?: boolean) => void;
+
+/** Most of a pod is its spec and managed fields, which following it does not need. */
+function slim({ metadata, spec, status }: V1Pod): V1Pod {
+  const { nodeName, schedulingGates, terminationGracePeriodSeconds } = spec ?? {};
+  return {
+    metadata: { ...metadata, managedFields: undefined },
+    spec: { containers: [], nodeName, schedulingGates, terminationGracePeriodSeconds },
+    status,
+  };
+}
+
+function slimExecutor({ metadata, status }: V1Pod): V1Pod {
+  const labels = { [APP_ID_LABEL]: metadata?.labels?.[APP_ID_LABEL] ?? '' };
+  return {
+    metadata: { uid: metadata?.uid, resourceVersion: metadata?.resourceVersion, labels },
+    status: status?.phase === 'Pending' ? status : { phase: status?.phase },
+  };
+}
+
+/** Our pods in one namespace, and their executors: two watches, however many jobs run. */
+export class NamespaceView {
+  readonly pods: WatchedCollection<V1Pod>;
+  /** Why the pods could not be read, last time that they could not. */
+  lastError: unknown;
+  private readonly executors: WatchedCollection<V1Pod>;
+  private readonly executorsByApp = new Map<string, Map<string, V1Pod>>();
+  private readonly listeners = new Map<string, Set<Listener>>();
+
+  constructor(
+    readonly cluster: Cluster,
+    readonly namespace: string,
+    readonly nodes: Nodes,
+    readonly installation: string,
+    relistMs: number,
+  ) {
+    const path = corePath(namespace, 'pods');
+    this.pods = new WatchedCollection<V1Pod>(cluster.api, path, {
+      labelSelector: `${LABELS.installation}=${installation}`,
+      relistMs,
+      slim,
+      onChange: (pod, deleted) => {
+        for (const listener of this.listeners.get(pod.metadata?.uid ?? '') ?? []) listener(pod, deleted);
+      },
+      onError: (error) => {
+        this.lastError = error;
+      },
+    });
+    this.executors = new WatchedCollection<V1Pod>(cluster.api, path, {
+      labelSelector: 'spark-role=executor',
+      relistMs,
+      slim: slimExecutor,
+      onChange: (pod, deleted) => {
+        const app = pod.metadata?.labels?.[APP_ID_LABEL] ?? '';
+        const known = this.executorsByApp.get(app) ?? new Map<string, V1Pod>();
+        if (deleted) known.delete(pod.metadata?.uid ?? '');
+        else known.set(pod.metadata?.uid ?? '', pod);
+        if (known.size > 0) this.executorsByApp.set(app, known);
+        else this.executorsByApp.delete(app);
+      },
+    });
+  }
+
+  /** Returns the function that ends the subscription. */
+  listen(uid: string, listener: Listener): () => void {
+    const listeners = this.listeners.get(uid) ?? new Set();
+    this.listeners.set(uid, listeners.add(listener));
+    return () => {
+      listeners.delete(listener);
+      if (listeners.size === 0) this.listeners.delete(uid);
+    };
+  }
+
+  /** Undefined while they cannot be read. */
+  executorsOf(appId: string): V1Pod[] | undefined {
+    return this.executors.isCurrent ? [...(this.executorsByApp.get(appId)?.values() ?? [])] : undefined;
+  }
+
+  nodeChanged(): void {
+    for (const listeners of this.listeners.values()) for (const listener of listeners) listener();
+  }
+
+  stop(): void {
+    this.pods.stop();
+    this.executors.stop();
+  }
+}
+
+/** The views that a worker has open, each started when first needed. */
+export class NamespaceViews {
+  private readonly views = new Map<string, NamespaceView>();
+  private readonly nodes = new Map<string, Nodes>();
+
+  constructor(
+    private readonly clusters: Clusters,
+    private readonly installation: string,
+    private readonly relistMs: number,
+  ) {}
+
+  async of(place: { cluster: string; namespace?: string | undefined }): Promise<NamespaceView> {
+    const cluster = await this.clusters.get(place.cluster);
+    const namespace = place.namespace ?? cluster.namespace;
+    const key = `${cluster.name}/${namespace}`;
+    const view =
+      this.views.get(key) ??
+      new NamespaceView(cluster, namespace, this.nodesOf(cluster), this.installation, this.relistMs);
+    this.views.set(key, view);
+    return view;
+  }
+
+  all(): NamespaceView[] {
+    return [...this.views.values()];
+  }
+
+  stop(): void {
+    for (const watcher of [...this.views.values(), ...this.nodes.values()]) watcher.stop();
+  }
+
+  private nodesOf(cluster: Cluster): Nodes {
+    const wake = () => {
+      for (const view of this.views.values()) if (view.cluster === cluster) view.nodeChanged();
+    };
+    const nodes = this.nodes.get(cluster.name) ?? new Nodes(cluster, this.relistMs, wake);
+    this.nodes.set(cluster.name, nodes);
+    return nodes;
+  }
+}

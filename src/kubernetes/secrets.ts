@@ -1,0 +1,37 @@
+import type { V1Pod, V1Secret } from '@kubernetes/client-node';
+import { ANNOTATIONS } from '../labels.ts';
+import { redactor } from '../spark/redact.ts';
+import { corePath, type KubeApi } from './api.ts';
+
+type Mask = (text: string) => string;
+
+const REMEMBERED_PODS = 5000;
+/** By pod UID. A Secret may be rotated or deleted while the pod still holds its old value. */
+const masks = new Map<string, Promise<Mask>>();
+const maskRecognisedKeys = redactor([]);
+
+/** Masks the values of the Secrets that a job can read. It throws when they cannot be read, and then no text may be kept. */
+export function maskerFor(api: KubeApi, { metadata }: V1Pod): Promise<Mask> {
+  const references: { secret: string; key?: string }[] = JSON.parse(
+    metadata?.annotations?.[ANNOTATIONS.secrets] ?? '[]',
+  );
+  if (references.length === 0) return Promise.resolve(maskRecognisedKeys);
+  const uid = metadata?.uid ?? '';
+  let mask = masks.get(uid);
+  if (!mask) {
+    const names = [...new Set(references.map(({ secret }) => secret))];
+    const values = names.map(async (name) => {
+      const { data = {} } = (await api.get<V1Secret>(corePath(metadata?.namespace ?? '', 'secrets', name))) ?? {};
+      const isUsed = (key: string) =>
+        references.some((reference) => reference.secret === name && (reference.key ?? key) === key);
+      return Object.entries(data).flatMap(([key, value]) =>
+        isUsed(key) ? Buffer.from(value, 'base64').toString() : [],
+      );
+    });
+    mask = Promise.all(values).then((found) => redactor(found.flat()));
+    mask.catch(() => masks.delete(uid));
+    masks.set(uid, mask);
+    if (masks.size > REMEMBERED_PODS) masks.delete(masks.keys().next().value as string);
+  }
+  return mask;
+}

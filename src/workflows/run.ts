@@ -1,0 +1,251 @@
+import { allHandlersFinished, condition, setCurrentDetails, workflowInfo } from '@temporalio/workflow';
+import { applyCommand, cancelAll, carryOver, inherit, retryBroken } from '../dag/commands.ts';
+import type { Trouble } from '../dag/events.ts';
+import { next } from '../dag/next.ts';
+import { isWait, LIMITS, type Plan, type PlannedStage, stageAt } from '../dag/plan.ts';
+import type { Command, RunInput, RunResult } from '../dag/protocol.ts';
+import {
+  allUnits,
+  holdsPod,
+  isOpen,
+  millisOf,
+  type RunState,
+  type StageState,
+  type Unit,
+  unitsOf,
+} from '../dag/state.ts';
+import { detailsOf } from '../dag/summary.ts';
+import { events } from './activities.ts';
+import { Admission } from './admission.ts';
+import { planAgain } from './planning.ts';
+import { runStage } from './stages/index.ts';
+import { Watchdog } from './watchdog.ts';
+import { type Host, Work } from './work.ts';
+
+/** Well below Temporal's 51,200 events and 50 MiB, since what is in flight still adds to both. */
+const HISTORY = { longEvents: 10_000, longBytes: 12 * 2 ** 20, fullFactor: 2.5 };
+const LOG_TAILS_KEPT = 25;
+const ATTEMPTS_KEPT = { each: 20, inAll: 4000 };
+
+/** The interpreter: it starts what `next` allows, until the run has ended or its history is long. */
+export class DagRun implements Host {
+  /** Unlike `runId`, this is the same on replay after a Reset. */
+  execution = workflowInfo().originalExecutionRunId;
+  isCancelled = false;
+  readonly watchdog: Watchdog;
+  readonly admission: Admission;
+  private readonly active = new Map<Unit, Work>();
+  private hasChanged = true;
+  private outputBytes = 0;
+  private logTails = 0;
+  private unitCount = 0;
+  private hasOutputs = false;
+  private recovering: Promise<void> | undefined;
+  private isRecovering = false;
+  private isAsking = false;
+  private crash: unknown;
+
+  constructor(
+    public plan: Plan,
+    readonly state: RunState,
+    readonly input: RunInput,
+  ) {
+    this.watchdog = new Watchdog(this, Boolean(input.backfill));
+    this.admission = new Admission(() => this.plan, state);
+    this.recount();
+  }
+
+  get result(): RunResult {
+    return { input: this.input, plan: this.plan, state: this.state };
+  }
+
+  get scope() {
+    return this.hasOutputs ? { hasOutputs: true } : {};
+  }
+
+  get attemptsKept(): number {
+    return Math.max(1, Math.min(ATTEMPTS_KEPT.each, Math.floor(ATTEMPTS_KEPT.inAll / this.unitCount)));
+  }
+
+  get isFinished(): boolean {
+    return (
+      this.active.size === 0 &&
+      !this.isRecovering &&
+      !this.state.stages.some(isOpen) &&
+      !allUnits(this.state).some(holdsPod)
+    );
+  }
+
+  async proceed(): Promise<'finished' | 'continue-as-new'> {
+    this.hasChanged = true;
+    for (;;) {
+      await condition(() => this.hasChanged || this.mayContinueAsNew());
+      // A fault in this code fails the workflow task, so the run goes on once a fix is deployed.
+      if (this.crash) throw this.crash;
+      if (this.mayContinueAsNew()) return 'continue-as-new';
+      this.hasChanged = false;
+      if (!this.isRecovering) this.step();
+      setCurrentDetails(detailsOf(this, Date.now()));
+      if (this.isFinished) return 'finished';
+    }
+  }
+
+  /** Takes up the stages that were in flight when the state was saved. */
+  resume(): void {
+    for (const [index, stage] of this.state.stages.entries()) {
+      for (const unit of unitsOf(stage))
+        if (unit.status === 'running' || holdsPod(unit)) this.launch(stageAt(this.plan, index), stage, unit);
+    }
+  }
+
+  cancel(): void {
+    this.isCancelled = true;
+    cancelAll(this.state, 'The run was cancelled.', Date.now());
+    this.changed();
+  }
+
+  command(command: Command): void {
+    applyCommand(this.plan, this.state, command, Date.now());
+    if (command.type === 'mark' || command.type === 'approve') this.watchdog.resolve(command.stage);
+    this.recount();
+  }
+
+  /** Takes a plan from the code now deployed. */
+  adopt(plan: Plan): void {
+    this.plan = plan;
+    carryOver(plan, this.state);
+    this.watchdog.consider();
+  }
+
+  /** After a Reset: plan again, retry what failed, and queue again, since the locks that history remembers are gone. */
+  noticeReset(execution: string): Promise<void> {
+    if (execution !== this.execution) {
+      this.execution = execution;
+      this.isCancelled = false;
+      this.isRecovering = true;
+      inherit(this.state);
+      this.recovering = (async () => {
+        await this.admission.free();
+        // A config that no longer plans fails each stage with the reason, as it starts.
+        this.adopt(await planAgain(this.result).catch(() => this.plan));
+        retryBroken(this.plan, this.state);
+        this.isRecovering = false;
+        this.recount();
+      })();
+    }
+    return this.recovering ?? Promise.resolve();
+  }
+
+  mayAttempt(stage: PlannedStage): boolean {
+    // A task cannot be handed to the next execution, so none starts once a hand-over is due.
+    const isHeldBack = this.historyIs(stage.kind === 'task' ? 1 : HISTORY.fullFactor);
+    return !this.isRecovering && !isHeldBack && this.admission.holds(isWait(stage) ? 0 : 1);
+  }
+
+  canKeep(kind: 'output' | 'logTail', size: number): boolean {
+    if (kind === 'logTail') return ++this.logTails <= LOG_TAILS_KEPT;
+    if (this.outputBytes + size > LIMITS.runOutputBytes) return false;
+    this.outputBytes += size;
+    this.hasOutputs = true;
+    return true;
+  }
+
+  changed(work?: Work): void {
+    this.hasChanged = true;
+    if (work?.unit.notice) this.watchdog.consider(work.unit.notice);
+    const items = (work?.unit as StageState | undefined)?.items;
+    if (items) this.recount();
+  }
+
+  raise(trouble: Omit<Trouble, 'dag' | 'run'>): void {
+    this.watchdog.raise(trouble);
+  }
+
+  /** Works out what is derived from the state, after something other than a stage has changed it. */
+  recount(): void {
+    const units = allUnits(this.state);
+    this.unitCount = units.length;
+    this.outputBytes = units.reduce((bytes, { output }) => bytes + (JSON.stringify(output)?.length ?? 0), 0);
+    this.hasOutputs = this.outputBytes > 0 || this.state.stages.some(({ items }) => items?.length === 0);
+    this.logTails = units.filter(({ verdict }) => verdict?.logTail).length;
+    this.hasChanged = true;
+  }
+
+  private step(): void {
+    const { settle, start, hasWork, isFinished } = next(this.plan, this.state);
+    for (const { stage, status, note } of settle) {
+      Object.assign(stage, { status, note, endedAt: stage.startedAt && Date.now() });
+      this.reportEnd(stage);
+    }
+    if (!isFinished) this.takeTurn(hasWork ? 1 : 0);
+    for (const { planned, stage, unit } of start) {
+      if (!this.mayAttempt(planned) || this.active.has(unit)) continue;
+      for (const started of [stage, unit])
+        Object.assign(started, { status: 'running', startedAt: started.startedAt ?? Date.now() });
+      this.launch(planned, stage, unit);
+    }
+  }
+
+  private takeTurn(slots: number): void {
+    if (this.isAsking || this.isCancelled || !this.admission.needsChange(slots)) return;
+    this.isAsking = true;
+    const { state, plan } = this;
+    const origin = { dag: plan.run.dag, workflowId: workflowInfo().workflowId, reason: 'pool' as const };
+    const onQueued = (message: string) => {
+      if (!state.notice) events.event({ type: 'wait-started', ...origin, message });
+      state.notice ??= { reason: 'pool', message, since: Date.now() };
+      this.watchdog.consider(state.notice);
+      this.hasChanged = true;
+    };
+    void this.admission
+      .take(slots, () => this.isCancelled, onQueued)
+      .then(() => {
+        if (state.notice) events.event({ type: 'wait-ended', ...origin, millis: Date.now() - state.notice.since });
+        state.notice = undefined;
+        this.isAsking = false;
+        this.hasChanged = true;
+      });
+  }
+
+  private launch(planned: PlannedStage, stage: StageState, unit: Unit): void {
+    const work = new Work(this, planned, unit);
+    const wasOpen = isOpen(unit);
+    this.active.set(unit, work);
+    void runStage(work, this.state)
+      .catch((error: unknown) => {
+        this.crash = error;
+      })
+      .then(() => {
+        this.active.delete(unit);
+        if (wasOpen && unit === stage && !isOpen(stage)) this.reportEnd(stage);
+        this.hasChanged = true;
+      });
+  }
+
+  private reportEnd(stage: StageState): void {
+    const { name, status } = stage;
+    events.event({
+      type: 'stage-ended',
+      dag: this.plan.run.dag,
+      workflowId: workflowInfo().workflowId,
+      stage: name,
+      status,
+      millis: millisOf(stage, Date.now()),
+    });
+    if (status === 'succeeded') this.watchdog.resolve(name);
+  }
+
+  private historyIs(factor: number): boolean {
+    const { historyLength, historySize } = workflowInfo();
+    return historyLength > HISTORY.longEvents * factor || historySize > HISTORY.longBytes * factor;
+  }
+
+  /** Pods, waits and tickets carry over in the state. Tasks, alerts, updates and a cancellation do not. */
+  mayContinueAsNew(): boolean {
+    if (!this.historyIs(1) || this.isCancelled || this.isRecovering || !this.watchdog.isIdle || !allHandlersFinished())
+      return false;
+    const isRunningTask = ({ stage, unit }: Work) =>
+      stage.kind === 'task' && holdsPod(unit) && unit.notice?.reason !== 'pool';
+    return ![...this.active.values()].some(isRunningTask);
+  }
+}

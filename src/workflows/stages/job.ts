@@ -1,0 +1,117 @@
+import { CancellationScope, condition } from '@temporalio/workflow';
+import type { Outcome } from '../../activities/contract.ts';
+import type { StagePolicy } from '../../dag/plan.ts';
+import type { Attempt, PodRef } from '../../dag/state.ts';
+import { backoffMillis } from '../../duration.ts';
+import type { Verdict } from '../../restart/causes.ts';
+import { events, pause, settledUnless } from '../activities.ts';
+import type { Work } from '../work.ts';
+import { makeAttempts, SUPERSEDED } from './attempts.ts';
+
+/** A stage counts as slow at three times its usual duration, and never for less than this more. */
+const SLOW_MARGIN_MS = 10 * 60_000;
+
+const askAgainAfter = (retry: number): number => backoffMillis(retry, 200, 15_000, Math.random());
+
+/** A Spark job or a container: for each attempt, create the pod, follow it, and let it go. */
+export const runJob = (work: Work): Promise<void> =>
+  makeAttempts(work, {
+    run: async (_, attempt) =>
+      (attempt.pod ? undefined : await create(work, attempt)) ?? follow(work, attempt, attempt.pod as PodRef),
+    release,
+  });
+
+/** Returns an outcome if the attempt ends with no pod to follow. */
+async function create(work: Work, attempt: Attempt): Promise<Outcome | undefined> {
+  const { unit, policy, host } = work;
+  const target = policy.target as NonNullable<StagePolicy['target']>;
+  const until = Math.min(attempt.startedAt + policy.limits.queue, work.deadline ?? Number.POSITIVE_INFINITY);
+  for (let retry = 0; ; retry++) {
+    const { forced } = attempt;
+    const request = { attemptId: attempt.id, target, adjustments: unit.spent?.adjustments, forced };
+    const reply = await work.call((ref) => work.activities('create', attempt).createPod({ ...ref, ...request }));
+    if (!reply) return SUPERSEDED;
+    // What a person said was about the pod that held the name, and not about this attempt's own.
+    if (forced || reply.pod) attempt.forced = undefined;
+    if (reply.pod) Object.assign(attempt, { pod: reply.pod, sparkUi: reply.sparkUi });
+    if (reply.verdict) return { verdict: reply.verdict };
+    work.notice(reply.notice);
+    if (reply.pod) {
+      events.event({ type: 'attempt-started', ...work.origin, attempt: attempt.number, pod: reply.pod.name });
+      host.changed();
+      return undefined;
+    }
+    if (Date.now() >= until) return { verdict: work.outOfTime(until - attempt.startedAt) };
+    await pause(askAgainAfter(retry), () => Boolean(unit.abort || attempt.forced));
+    if (unit.abort) return { verdict: unit.abort };
+  }
+}
+
+/** Follows the pod until it is proven dead. Even a pod that is being stopped may turn out to have succeeded first. */
+async function follow(work: Work, attempt: Attempt, pod: PodRef): Promise<Outcome> {
+  const { unit, policy, stage, host } = work;
+  let hasAskedToStop = false;
+  const stopFor = (reason: Verdict | undefined) => {
+    attempt.stopping ??= reason;
+    if (!attempt.stopping || hasAskedToStop) return;
+    hasAskedToStop = true;
+    void work.activities('stop', attempt).stopPod(pod);
+  };
+  const slowAfterMs = stage.usualMs && Math.max(3 * stage.usualMs, stage.usualMs + SLOW_MARGIN_MS);
+
+  for (;;) {
+    await condition(() => !attempt.inherited || host.mayAttempt(stage) || Boolean(unit.abort));
+    stopFor(unit.abort);
+    const known = {
+      notice: unit.notice,
+      isStopping: Boolean(attempt.stopping),
+      isInherited: Boolean(attempt.inherited),
+    };
+    const request = { pod, limits: policy.limits, deadline: work.deadline, slowAfterMs, ...known };
+    const scope = new CancellationScope();
+    const following = scope.run(() =>
+      work.call((ref) => work.activities('run', attempt).followPod({ ...ref, ...request })),
+    );
+
+    while (!(await settledUnless(following, () => Boolean(attempt.forced || (unit.abort && !hasAskedToStop))))) {
+      stopFor(unit.abort);
+      if (!attempt.forced) continue;
+      scope.cancel();
+      return {
+        verdict: attempt.stopping ?? {
+          cause: 'node-lost',
+          message: 'Its node was out of reach, and a person said that the driver is dead.',
+        },
+      };
+    }
+    const reply = await following;
+    if (!reply) continue;
+    if ('verdict' in reply) {
+      const { cause, logTail } = reply.verdict;
+      const stands = !attempt.stopping || ['succeeded', 'bad-output', 'unknown', 'superseded'].includes(cause);
+      return stands ? reply : { verdict: { logTail, ...(attempt.stopping as Verdict) } };
+    }
+    if ('stop' in reply) stopFor(reply.stop);
+    else work.notice(reply.notice);
+  }
+}
+
+async function release(work: Work, attempt: Attempt): Promise<void> {
+  const { pod, verdict } = attempt;
+  if (!pod) return;
+  for (let retry = 0; ; retry++) {
+    const forced = Boolean(attempt.forced);
+    const succeeded = verdict?.cause === 'succeeded' || verdict?.cause === 'bad-output';
+    const request = {
+      pod,
+      forced,
+      succeeded,
+      keep: work.unit.status === 'failed',
+      isInherited: Boolean(attempt.inherited),
+    };
+    const obstacle = await work.activities('clean up', attempt).releasePod(request);
+    if (!obstacle) return;
+    work.notice(obstacle);
+    await pause(askAgainAfter(retry), () => Boolean(attempt.forced) !== forced);
+  }
+}
