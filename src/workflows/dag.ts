@@ -1,10 +1,10 @@
+import { defineSearchAttributeKey } from '@temporalio/common';
 import {
   ApplicationFailure,
   allHandlersFinished,
   CancellationScope,
   CancelledFailure,
   condition,
-  defineSearchAttributeKey,
   makeContinueAsNewFunc,
   upsertMemo,
   upsertSearchAttributes,

@@ -1,4 +1,5 @@
-import { ActivityFailure, defineSearchAttributeKey, workflowInfo } from '@temporalio/workflow';
+import { defineSearchAttributeKey } from '@temporalio/common';
+import { ActivityFailure, workflowInfo } from '@temporalio/workflow';
 import type { PlanReply } from '../activities/contract.ts';
 import type { Plan, RunIdentity } from '../dag/plan.ts';
 import type { RunResult } from '../dag/protocol.ts';

@@ -1,10 +1,4 @@
-import {
-  ActivityCancellationType,
-  ActivityFailure,
-  CancellationScope,
-  TimeoutFailure,
-  TimeoutType,
-} from '@temporalio/workflow';
+import { ActivityCancellationType, ActivityFailure, CancellationScope, TimeoutFailure } from '@temporalio/workflow';
 import type { Outcome } from '../../activities/contract.ts';
 import type { Attempt } from '../../dag/state.ts';
 import { formatMillis } from '../../duration.ts';
@@ -34,7 +28,7 @@ async function run(work: Work, attempt: Attempt): Promise<Outcome> {
   } catch (error) {
     if (unit.abort) return { verdict: unit.abort };
     if (!(error instanceof ActivityFailure)) throw error;
-    if (error.cause instanceof TimeoutFailure && error.cause.timeoutType === TimeoutType.START_TO_CLOSE) {
+    if (error.cause instanceof TimeoutFailure && error.cause.timeoutType === 'START_TO_CLOSE') {
       return { verdict: { cause: 'timeout', message: `It ran for more than ${formatMillis(limitMs)}.` } };
     }
     return { verdict: { cause: 'worker-lost', message: `The worker that ran it stopped: ${error.cause?.message}` } };
