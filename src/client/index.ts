@@ -1,21 +1,26 @@
 import type { Json } from '../dag/plan.ts';
 import type { Command } from '../dag/protocol.ts';
+import { cancelBackfill, markDates, startBackfill, waitForBackfill } from './backfill.ts';
 import { cancelRun, commandRun } from './command.ts';
 import { currentRuns, findRun, type RunRef, type RunSelection } from './find.ts';
 import { getRun, type WaitOptions, waitForRun } from './inspect.ts';
 import type { LogOptions } from './logs.ts';
 import { type RetryOptions, retryFailed, retryRun } from './retry.ts';
+import { pauseSchedules, resumeSchedules } from './schedules.ts';
 import { explainGrpc, openSession, type Session } from './session.ts';
 import { type StartOptions, startRun } from './start.ts';
 
+export type { BackfillDate } from '../dag/backfill.ts';
 export type { RunResult } from '../dag/protocol.ts';
 export type { Attempt, StageState, StageStatus } from '../dag/state.ts';
 export { SparkdagError } from '../problems.ts';
 export type { RunStatus, RunSummary } from '../temporal/runs.ts';
+export type { BackfillOptions, BackfillPlan, BackfillResult, DateRange, MarkedDate } from './backfill.ts';
 export type { RunRef, RunSelection } from './find.ts';
 export type { RunDetail, WaitOptions } from './inspect.ts';
 export type { LogOptions } from './logs.ts';
 export type { BulkRetry, RetryOptions } from './retry.ts';
+export type { ScheduleChange, ScheduleSelection } from './schedules.ts';
 export type { StartedRun, StartOptions } from './start.ts';
 
 export interface ClientOptions {
@@ -65,6 +70,15 @@ export async function createClient({ config }: ClientOptions = {}) {
     confirmDriverDead: (run: RunRef, stage: string) => command(run, { type: 'force', stage }),
     cancel: (run: RunRef) => onRun(run, (id) => cancelRun(session, id)),
     cancelStage: (run: RunRef, stage: string, reason?: string) => command(run, { type: 'cancel', stage, reason }),
+    /** Starts a workflow that runs a range's missing dates, and retries its failed ones. */
+    backfill: method(startBackfill),
+    /** Takes the `id` that `backfill` returned, and resolves with each date's outcome. */
+    waitForBackfill: method(waitForBackfill),
+    cancelBackfill: method(cancelBackfill),
+    /** Records a range of dates as succeeded, and runs nothing. */
+    markDates: method(markDates),
+    pause: method(pauseSchedules),
+    resume: method(resumeSchedules),
     close: () => session.temporal.connection.close(),
   };
 }

@@ -4,7 +4,7 @@ import { withSession } from '../../client/session.ts';
 import { paramsFromText } from '../../client/start.ts';
 import { MAX_BACKFILL_PARALLEL } from '../../dag/backfill.ts';
 import { type CommonOptions, configOption, jsonOption, print, printJson } from '../options.ts';
-import { type Pair, paramOption } from '../param-option.ts';
+import { type Pair, paramOption } from '../run-options.ts';
 import { followBackfill, planLines } from '../views/backfill.ts';
 
 interface Options extends CommonOptions, Omit<BackfillOptions, 'params'> {
