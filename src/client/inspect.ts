@@ -1,7 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { WorkflowFailedError, WorkflowNotFoundError } from '@temporalio/client';
-import { arrayFromPayloads, type Payload } from '@temporalio/common';
-import { INTERNAL_TYPES, QUERIES, type Resume, type RunInput, type RunResult } from '../dag/protocol.ts';
+import { INTERNAL_TYPES, QUERIES, type RunResult } from '../dag/protocol.ts';
 import { SparkdagError } from '../problems.ts';
 import { type RunSummary, runStatusOf } from '../temporal/runs.ts';
 import type { Session } from './session.ts';
@@ -13,6 +12,8 @@ export interface RunDetail extends Pick<RunSummary, 'id' | 'execution' | 'dag' |
   result?: RunResult;
   /** Why a closed run did not succeed. */
   failure?: string;
+  /** Why a scheduled run closed without running anything. */
+  skipped?: string;
   /** Why `result` is absent though it may exist: only a worker can tell it, and none answered. */
   unread?: string;
 }
@@ -46,8 +47,8 @@ export async function readRun(session: Session, id: string): Promise<RunDetail> 
     else {
       Object.assign(run, await outcomeOf(session, run));
       // Only a result and a failure can carry the state. After any other end, a worker replays the run to tell it.
-      run.result ??= run.status === 'failed' ? undefined : await queryResult(session, id, run.execution);
-      run.result ??= await resumedFrom(session, run);
+      if (run.status !== 'succeeded' && run.status !== 'failed')
+        run.result ??= await queryResult(session, id, run.execution);
     }
   } catch (error) {
     if (!(error instanceof NoWorkerError)) throw error;
@@ -64,11 +65,11 @@ export async function getRun(session: Session, id: string): Promise<RunDetail> {
 }
 
 /** The run's plan and state, or an error that says why it has none. */
-export function resultOf({ id, status, result, failure }: RunDetail): RunResult {
+export function resultOf({ id, status, result, failure, skipped }: RunDetail): RunResult {
   if (result) return result;
   if (status === 'running') throw new SparkdagError(`${id} has not been planned yet. Try again in a moment.`);
   throw new SparkdagError(
-    `${id} ended before it had any stages (${failure ?? status}). Start it again with \`sparkdag run\`.`,
+    `${id} ended before it had any stages (${failure ?? skipped ?? status}). Start it again with \`sparkdag run\`.`,
   );
 }
 
@@ -77,28 +78,15 @@ async function queryResult(session: Session, id: string, execution?: string): Pr
   return (await askWorker(session, () => handle.query<RunResult | null>(QUERIES.status))) ?? undefined;
 }
 
-async function outcomeOf({ temporal }: Session, run: RunDetail): Promise<Pick<RunDetail, 'result' | 'failure'>> {
+async function outcomeOf({ temporal }: Session, run: RunDetail): Promise<Partial<RunDetail>> {
   try {
-    return { result: await temporal.workflow.getHandle(run.id, run.execution).result() };
+    const result: RunResult | { skipped: string } = await temporal.workflow.getHandle(run.id, run.execution).result();
+    return 'skipped' in result ? result : { result };
   } catch (error) {
     if (!(error instanceof WorkflowFailedError)) throw error;
     const [detail] = (error.cause as { details?: Partial<RunResult>[] } | undefined)?.details ?? [];
     return { failure: error.cause?.message ?? error.message, ...(detail?.plan && { result: detail as RunResult }) };
   }
-}
-
-/** A retry that ended before it had planned, say on an invalid deploy, still holds the state that it was given. */
-async function resumedFrom({ temporal }: Session, run: RunDetail): Promise<RunResult | undefined> {
-  const { namespace, loadedDataConverter } = temporal.options;
-  const { history } = await temporal.workflowService.getWorkflowExecutionHistory({
-    namespace,
-    execution: { workflowId: run.id, runId: run.execution },
-    maximumPageSize: 1,
-  });
-  let payloads = (history?.events?.[0]?.workflowExecutionStartedEventAttributes?.input?.payloads ?? []) as Payload[];
-  for (const codec of loadedDataConverter.payloadCodecs.toReversed()) payloads = await codec.decode(payloads);
-  const [input, resume] = arrayFromPayloads(loadedDataConverter.payloadConverter, payloads) as [RunInput, Resume?];
-  return resume?.plan && { input, plan: resume.plan, state: resume.state };
 }
 
 export interface WaitOptions {

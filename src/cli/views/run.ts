@@ -124,6 +124,7 @@ export function runLines(run: RunDetail, links: Links, now: number, room: Room):
     ['Run', run.id],
     ['Started', `${clockOf(timeZone)(run.startedAt)} ${timeZone}`],
     ['Params', params === '{}' ? undefined : params],
+    ['Skipped', run.skipped],
     ['Temporal UI', links.temporalUi],
     [run.unread ? 'Stages' : 'Waiting', holdUpOf(run)],
   ].flatMap(([name = '', value]) => (value ? [[`  ${paint('dim', name)}`, oneLine(value)]] : []));
