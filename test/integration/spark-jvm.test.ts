@@ -1,0 +1,58 @@
+import { existsSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { beforeAll, expect, it } from 'vitest';
+import { corePath } from '../../src/kubernetes/api.ts';
+import { secret } from '../../src/references.ts';
+import { installFromDebian, outputOf } from '../../src/sandbox/install.ts';
+import { ensurePrograms, sparkHome } from '../../src/sandbox/programs.ts';
+import { createJob, fixture } from '../spark/job.ts';
+
+const AWKWARD = [
+  'two\nlines',
+  '$HOME $(SPARK_USER) $$ ${env:HOME}',
+  'C:\\new\\u0041\\',
+  '订单 é 🚀',
+  ' padded ',
+  `"a" 'b' #c=d:e`,
+  '',
+];
+const HIDDEN = 'xK9hush $(SPARK_USER) $$ \\n\n密';
+
+let home: string;
+let jdk: string;
+
+beforeAll(async () => {
+  home = await sparkHome('4.1.2');
+  jdk = dirname((await ensurePrograms(['java'])).java.argv[0]);
+  if (!existsSync(join(jdk, 'javac'))) await installFromDebian(['openjdk-17-jdk-headless'], console.error);
+}, 15 * 60_000);
+
+it('runs a JVM job, whose arguments, conf and secrets reach the driver and an executor unchanged', async () => {
+  const job = await createJob();
+  const { dir, kube, namespace } = job.project;
+  await outputOf([join(jdk, 'javac'), '-proc:none', '-cp', `${home}/jars/*`, '-d', dir, fixture('Echo.java')]);
+  await outputOf([join(jdk, 'jar'), '--create', '--file', 'echo.jar', 'Echo.class'], dir);
+  await job.createSecret('echo', { value: HIDDEN });
+
+  const succeeded = job.start({
+    image: 'spark:4.1.2',
+    main: 'echo.jar',
+    class: 'Echo',
+    args: AWKWARD,
+    conf: {
+      ...Object.fromEntries(AWKWARD.map((value, index) => [`spark.echo.${index}`, value])),
+      'spark.echo.hidden': secret('echo', 'value'),
+    },
+    executor: { instances: 1 },
+  });
+  await job.wrote('written');
+  expect(job.read('arguments').split('\0')).toEqual(AWKWARD);
+  expect(job.read('driver').split('\0')).toEqual(['driver', HIDDEN, ...AWKWARD]);
+  expect(job.read('executor').split('\0')).toEqual(['1', HIDDEN, ...AWKWARD]);
+
+  expect(await job.executors()).toMatchObject([{ status: { phase: 'Running' } }]);
+  const readable = [await job.project.pods(), await kube.list(corePath(namespace, 'configmaps'))];
+  expect(JSON.stringify(readable)).not.toContain('xK9hush');
+  job.signal('end');
+  await succeeded;
+});
