@@ -93,7 +93,8 @@ export function podStatus(facts: PodFacts): V1PodStatus {
     podIPs: [{ ip: podIP }],
     startTime: facts.startTime,
     initContainerStatuses: facts.initContainers,
-    containerStatuses: containers,
+    // By name, as a kubelet lists them, and not in the order of the spec.
+    containerStatuses: containers.toSorted((a, b) => (a.name < b.name ? -1 : 1)),
   };
 }
 
