@@ -1,10 +1,7 @@
-import { readFile } from 'node:fs/promises';
 import type { KubernetesObject, V1PolicyRule } from '@kubernetes/client-node';
-import { parse } from 'yaml';
+import { readPermissions } from '../config/package-files.ts';
 import { collectionPath, corePath, type KubeApi } from '../kubernetes/api.ts';
-import { packageFile } from './server.ts';
 
-type Permissions = Record<'worker' | 'workerCluster' | 'driver', V1PolicyRule[]>;
 type Account = { kind: 'ServiceAccount'; namespace: string; name: string };
 
 const RBAC = 'rbac.authorization.k8s.io';
@@ -12,9 +9,6 @@ const YEAR_SECONDS = 365 * 86_400;
 
 const account = (namespace: string, name: string): Account => ({ kind: 'ServiceAccount', namespace, name });
 const WORKER = account('sparkdag-system', 'worker');
-
-const readPermissions = async (): Promise<Permissions> =>
-  parse(await readFile(packageFile('deploy/helm/sparkdag/permissions.yaml'), 'utf8'));
 
 /** Creates the worker's service account, which may do nothing in a namespace until that is prepared. Returns a token. */
 export async function createWorkerAccount(admin: KubeApi): Promise<string> {

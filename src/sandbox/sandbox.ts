@@ -1,5 +1,6 @@
 import { chmod, mkdir, rename, rm, writeFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
+import { packageFile } from '../config/package-files.ts';
 import type { SandboxLink } from '../config/sandbox-link.ts';
 import { KubeApi } from '../kubernetes/api.ts';
 import { createWorkerAccount, prepareNamespace } from './access.ts';
@@ -7,7 +8,7 @@ import { CONTROL_PLANE, type ControlPlane, controlPlane } from './control-plane.
 import type { Progress } from './install.ts';
 import { replaceNodes } from './nodes.ts';
 import { ensurePrograms } from './programs.ts';
-import { packageFile, Server, type ServerSpec } from './server.ts';
+import { Server, type ServerSpec } from './server.ts';
 import { temporalServer } from './temporal-server.ts';
 
 export type ServerName = 'temporal' | (typeof CONTROL_PLANE)[number] | 'node-agent';

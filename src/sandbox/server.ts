@@ -1,22 +1,19 @@
 import { type ChildProcess, type SpawnOptions, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { closeSync, openSync, readFileSync } from 'node:fs';
-import { createRequire } from 'node:module';
-import { dirname, join } from 'node:path';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import getPort, { portNumbers } from 'get-port';
 import { messageOf, SparkdagError } from '../problems.ts';
 import type { Program } from './programs.ts';
+
+export { packageFile } from '../config/package-files.ts';
 
 export const LOOPBACK = '127.0.0.1';
 
 const READY_TIMEOUT_MS = 240_000;
 const READY_POLL_MS = 150;
 const STOP_GRACE_MS = 3000;
-
-/** A file of the installed package, whether this code runs from its sources or from `dist`. */
-export const packageFile = (path: string): string =>
-  join(dirname(createRequire(import.meta.url).resolve('sparkdag/package.json')), path);
 
 /** A port below the ephemeral range, so that no outgoing connection takes it while its server restarts. */
 export function freePort(): Promise<number> {

@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { text } from 'node:stream/consumers';
-import { packageFile, spawnTied, stopProcess } from '../../src/sandbox/server.ts';
+import { packageFile } from '../../src/config/package-files.ts';
+import { spawnTied, stopProcess } from '../../src/sandbox/server.ts';
 
 export const CLI = packageFile('dist/src/cli/main.js');
 

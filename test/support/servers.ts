@@ -2,9 +2,9 @@ import { readFileSync } from 'node:fs';
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { packageFile } from '../../src/config/package-files.ts';
 import type { SandboxLink } from '../../src/config/sandbox-link.ts';
 import { type Sandbox, startSandbox } from '../../src/sandbox/sandbox.ts';
-import { packageFile } from '../../src/sandbox/server.ts';
 
 export const REPO = packageFile('.');
 

@@ -3,11 +3,12 @@ import { once } from 'node:events';
 import { createInterface } from 'node:readline';
 import type { Readable } from 'node:stream';
 import { Worker as Thread } from 'node:worker_threads';
+import { packageFile } from '../../config/package-files.ts';
 import { messageOf } from '../../problems.ts';
 import { prepareNamespace } from '../access.ts';
 import { SPARK_VERSIONS, sparkHome } from '../programs.ts';
 import type { Sandbox } from '../sandbox.ts';
-import { packageFile, spawnTied, stopProcess } from '../server.ts';
+import { spawnTied, stopProcess } from '../server.ts';
 import type { ConfigFacts } from './inspect-thread.ts';
 import { readableLogLine } from './log-line.ts';
 

@@ -26,7 +26,7 @@ const ALL_PROVIDERS: Marks = {
   taints: Object.values(PROVIDERS).flatMap(({ taints }) => taints ?? []),
 };
 
-const marksOf = (spot: SpotNodes = ALL_PROVIDERS): Marks => (typeof spot === 'string' ? PROVIDERS[spot] : spot);
+export const marksOf = (spot: SpotNodes = ALL_PROVIDERS): Marks => (typeof spot === 'string' ? PROVIDERS[spot] : spot);
 
 const requirements = ({ labels }: Marks, operator: 'In' | 'NotIn'): V1NodeSelectorRequirement[] =>
   Object.entries(labels).map(([key, value]) => ({ key, operator, values: [value] }));
