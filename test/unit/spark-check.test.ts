@@ -58,6 +58,7 @@ describe('checkSparkJob', () => {
     [{ driver: { podTemplate: { spec: { nodeName: 'a' } } } }, 'driver.podTemplate', 'nodeSelector'],
     [{ labels: { team: 'Data team' } }, 'labels.team', 'annotation'],
     [{ labels: { 'sparkdag.io/dag': 'x' } }, 'labels.sparkdag.io/dag', 'sets this label'],
+    [{ annotations: { db: 'pg://me:abc@db' } }, 'annotations.db', 'credential'],
     [{ env: { '1 A': 'x' } }, 'env.1 A', 'name of a variable'],
     [{ volumes: { data: { mountPath: '/data' } } }, 'volumes.data', 'exactly one'],
     [

@@ -4,6 +4,7 @@ import type { ReadFile } from '../job-files.ts';
 import { DNS_LABEL, ENV_PREFIX, IMAGE, K8S, NAMESPACE, type Role } from '../keys.ts';
 import { memoize } from '../memoize.ts';
 import { containersOf, draftPod, type PodDraft } from '../pod-template.ts';
+import { secretSpans } from '../sensitive.ts';
 import { quantityProblem } from '../sizes.ts';
 import { volumesIn } from '../steps/volumes.ts';
 import { CONF_VOLUME_TYPES } from '../typed-settings.ts';
@@ -56,6 +57,7 @@ function* checkImage(job: Job, role: Role, inTemplate?: string): Iterable<Proble
 
 function* checkNames(job: Job, role: Role): Iterable<Problem> {
   const labels = `${K8S}.${role}.label.`;
+  const annotations = `${K8S}.${role}.annotation.`;
   const references = `${K8S}.${role}.secretKeyRef.`;
   for (const [key, value] of job.conf) {
     const fault = (message: string) => error(pathOf(job, key), message);
@@ -65,6 +67,9 @@ function* checkNames(job: Job, role: Role): Iterable<Problem> {
     if (typeof value !== 'string') continue;
     if (key.startsWith(references) && !/^[^:]+:[^:]+$/.test(value))
       yield fault("Write the Secret's name and key as name:key.");
+    if (key.startsWith(annotations) && secretSpans(value).length > 0) {
+      yield fault('It holds a credential, and anyone who can list pods can read an annotation. Pass it in env.');
+    }
     if (!key.startsWith(labels)) continue;
     const name = key.slice(labels.length);
     if (RESERVED_LABEL.test(name)) yield fault('Spark or sparkdag sets this label. Choose another name.');

@@ -3,7 +3,7 @@ import { posix } from 'node:path';
 import { addCompanion, addSecret, keepSecret, mount, nameFor, type Step, toBase64 } from '../draft.ts';
 import { localPath, shippedFiles } from '../job-files.ts';
 import { FILE_LISTS, splitList } from '../keys.ts';
-import { secretsIn } from '../sensitive.ts';
+import { secretSpans } from '../sensitive.ts';
 
 const FOLDER = '/opt/sparkdag/files';
 /** Left out of the Secrets whose values are masked, or every line of a script would vanish from its tracebacks. */
@@ -20,11 +20,12 @@ function inPod(uri: string): string {
 function secretsInFile(name: string, content: Uint8Array): string[] {
   if (!isUtf8(content)) return [];
   const text = Buffer.from(content).toString();
-  const found = secretsIn(text);
-  // In a program, `password = read()` is code. Only a quoted value is the secret itself.
-  return /\.(py|r)$/i.test(name)
-    ? found.filter((value) => !text.includes(`= ${value}`) && !value.includes('('))
-    : found;
+  const isProgram = /\.(py|r)$/i.test(name);
+  // In a program, `password = read()` is code. Only what stands in a string is the secret itself.
+  const isQuoted = (at: number) => text.slice(text.lastIndexOf('\n', at) + 1, at).split(/["']/).length % 2 === 0;
+  return secretSpans(text)
+    .filter(([start]) => !isProgram || isQuoted(start))
+    .map((span) => text.slice(...span));
 }
 
 /** Mounts the files from beside the config. If one of them holds a credential, they all go into a Secret. */

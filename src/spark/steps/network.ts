@@ -1,4 +1,4 @@
-import { APP_ID_LABEL } from '../../labels.ts';
+import { ANNOTATIONS, APP_ID_LABEL } from '../../labels.ts';
 import { addCompanion, type Draft, nameFor, type Step } from '../draft.ts';
 import { isAtLeast } from '../job.ts';
 import { K8S, splitList } from '../keys.ts';
@@ -7,8 +7,6 @@ import { uiPortOf } from './defaults.ts';
 import { sparkLabels } from './driver.ts';
 import { withAppId } from './pod.ts';
 
-/** The pod's annotation with the URL of the live Spark UI. */
-export const SPARK_UI_ANNOTATION = 'sparkdag.io/spark-ui';
 const SERVICE = `${K8S}.driver.service`;
 
 const serviceName = (draft: Draft): string => nameFor(draft, 'driver-svc');
@@ -17,18 +15,19 @@ const serviceName = (draft: Draft): string => nameFor(draft, 'driver-svc');
 export const driverService: Step = (draft) => {
   const { conf, attempt } = draft;
   const rpc = conf.number('spark.driver.port') ?? 7078;
-  const blocks = conf.number('spark.driver.blockManager.port') ?? conf.number('spark.blockManager.port') ?? 7079;
-  const ports = Object.entries({
-    'driver-rpc-port': rpc,
-    blockmanager: blocks,
-    'spark-ui': uiPortOf(conf),
-    'spark-connect': isAtLeast(draft.job, 4) ? (conf.number('spark.connect.grpc.binding.port') ?? 15002) : 0,
-  }).filter(([, port]) => port !== 0);
-  append(
-    draft.driver.main,
-    'ports',
-    ...ports.map(([name, containerPort]) => ({ name, containerPort, protocol: 'TCP' })),
-  );
+  const blocks = conf.number('spark.driver.blockManager.port') ?? 7079;
+  const portsWith = (blockmanager: number) =>
+    Object.entries({
+      'driver-rpc-port': rpc,
+      blockmanager,
+      'spark-ui': uiPortOf(conf),
+      'spark-connect': isAtLeast(draft.job, 4) ? (conf.number('spark.connect.grpc.binding.port') ?? 15002) : 0,
+    }).filter(([, port]) => port !== 0);
+  // As in spark-submit, only the container's list, which binds nothing, falls back on the executors' port.
+  const listed = conf.number('spark.driver.blockManager.port') ?? conf.number('spark.blockManager.port') ?? blocks;
+  for (const [name, containerPort] of portsWith(listed)) {
+    append(draft.driver.main, 'ports', { name, containerPort, protocol: 'TCP' });
+  }
   const metadata = {
     name: serviceName(draft),
     labels: { [APP_ID_LABEL]: attempt.appId, ...conf.under(`${SERVICE}.label.`) },
@@ -41,7 +40,7 @@ export const driverService: Step = (draft) => {
       ipFamilies: splitList(conf.text(`${SERVICE}.ipFamilies`) ?? 'IPv4'),
     }),
     selector: { ...withAppId(draft, `${K8S}.driver.label.`), ...sparkLabels(draft) },
-    ports: ports.map(([name, port]) => ({ name, port, targetPort: port })),
+    ports: portsWith(blocks).map(([name, port]) => ({ name, port, targetPort: port })),
   };
   addCompanion(draft, 'Service', metadata, { spec });
   conf.set('spark.driver.host', `${metadata.name}.${attempt.namespace}.svc`);
@@ -61,5 +60,5 @@ export const uiIngress: Step = (draft) => {
   };
   const metadata = { name: nameFor(draft, 'ui'), annotations: { ...annotations } as Record<string, string> };
   addCompanion(draft, 'Ingress', metadata, { apiVersion: 'networking.k8s.io/v1', spec });
-  assign(draft.driver.metadata, 'annotations', { [SPARK_UI_ANNOTATION]: `${tlsSecret ? 'https' : 'http'}://${host}` });
+  assign(draft.driver.metadata, 'annotations', { [ANNOTATIONS.sparkUi]: `${tlsSecret ? 'https' : 'http'}://${host}` });
 };
