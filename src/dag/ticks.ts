@@ -1,10 +1,10 @@
-import { DateTime, IANAZone } from 'luxon';
+import { DateTime } from 'luxon';
 import { z } from 'zod';
 import { DURATION_PATTERN, toMillis } from '../duration.ts';
 import { messageOf, SparkdagError } from '../problems.ts';
 import { durationSchema } from '../restart/options.ts';
 import { type CronFields, firesOn, parseCron } from './cron.ts';
-import { DAY, dayOf, HOUR, MINUTE, offsetAt, timesOf, wallOf } from './zone.ts';
+import { DAY, dayOf, isZoneName, MINUTE, offsetAt, timesOf, wallOf } from './zone.ts';
 
 const DATE = /^\d{4}-\d\d-\d\d$/;
 const DATE_OR_TIME = /^\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?$/;
@@ -21,13 +21,7 @@ export const scheduleSchema = z.strictObject({
     }
   }),
   /** An IANA name, such as `Europe/Berlin`. Default UTC. */
-  timeZone: z
-    .string()
-    .refine(
-      (name) => /^(UTC|[A-Z][A-Za-z]+(\/[A-Z][\w+-]*)+)$/.test(name) && IANAZone.create(name).isValid,
-      "write an IANA time zone, such as 'Europe/Berlin' or 'UTC'",
-    )
-    .optional(),
+  timeZone: z.string().refine(isZoneName, "write an IANA time zone, such as 'Europe/Berlin' or 'UTC'").optional(),
   /** No scheduled run starts before this day, `YYYY-MM-DD` in the zone. Past days are not filled in. Default: at once. */
   startDate: z.iso.date("write a date, such as '2027-01-31'").optional(),
   /** Create the schedule paused. After that, only `pause` and `resume` change it. Default false. */
@@ -147,14 +141,10 @@ export function deadlineAfter({ timeZone }: Calendar, tick: number, timeOfDay: s
   return tickAfter({ cron: `${minute} ${hour} * * *`, timeZone }, tick);
 }
 
-/** Whether `time` is no tick, but Temporal's echo of one whose wall time showed twice when the clocks went back. */
+/** Whether `time` is no tick, but the second showing of a tick's wall time after the clocks went back. */
 export function isRepeatedHour(calendar: Calendar, time: number): boolean {
   const zone = calendar.timeZone;
-  const shift = offsetAt(zone, time - DAY) - offsetAt(zone, time);
+  const first = time - (offsetAt(zone, time - DAY) - offsetAt(zone, time));
   const isTick = (candidate: number) => latestTick(calendar, candidate) === candidate;
-  if (shift <= 0 || isTick(time)) return false;
-  // East of UTC, a schedule that wakes during the second showing fires the echo an hour late.
-  return [time - shift, time - shift - HOUR].some(
-    (first) => wallOf(zone, first) === wallOf(zone, first + shift) && isTick(first),
-  );
+  return first < time && wallOf(zone, first) === wallOf(zone, time) && isTick(first) && !isTick(time);
 }

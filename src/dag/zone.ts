@@ -4,6 +4,20 @@ export const MINUTE = 60_000;
 export const HOUR = 60 * MINUTE;
 export const DAY = 24 * HOUR;
 
+const judged = new Map<string, boolean>([['UTC', true]]);
+
+/** JavaScript also takes offsets, abbreviations and any case, but Temporal and the JVM do not. */
+export function isZoneName(name: string): boolean {
+  const judge = () => {
+    if (!/^[A-Z][A-Za-z]+(\/[A-Z][\w+-]*)+$/.test(name) || !IANAZone.create(name).isValid) return false;
+    const spelt = new Intl.DateTimeFormat('en-US', { timeZone: name }).resolvedOptions().timeZone;
+    return spelt === name || spelt.toLowerCase() !== name.toLowerCase();
+  };
+  const isValid = judged.get(name) ?? judge();
+  judged.set(name, isValid);
+  return isValid;
+}
+
 // A "wall" time is what the zone's clocks show, written as if it were UTC. A "day" is the wall time of a midnight.
 export const offsetAt = (zone: string, time: number): number =>
   zone === 'UTC' ? 0 : IANAZone.create(zone).offset(time) * MINUTE;

@@ -1,13 +1,11 @@
 import { type CalendarSpec, DAYS_OF_WEEK, MONTHS, type ScheduleSpec } from '@temporalio/client';
-import { type CronFields, parseCron } from '../dag/cron.ts';
+import { type CronFields, firesOn, parseCron } from '../dag/cron.ts';
 import { type Calendar, ticksWithin } from '../dag/ticks.ts';
 import { type ClockChange, clockChanges, DAY, HOUR, MINUTE, offsetAt, wallOf } from '../dag/zone.ts';
 
 const YEARS_AHEAD = 10;
 /** Enough for a year of a cron that fires every minute. */
 const MAX_SINGLE_TIMES = 250;
-/** An interval this long fires once, at its offset from 1970: the only way to give Temporal one exact instant. */
-const CENTURY = 36_500 * DAY;
 
 const changesByZone = new Map<string, ClockChange[]>();
 
@@ -28,11 +26,13 @@ export function specOf(calendar: Calendar, year: number): ScheduleSpec & { calen
     const minute = fields.minutes.map((local) => (((local - offset) % 60) + 60) % 60);
     return { timezone: 'UTC', calendars: [{ minute, hour: '*' }] };
   }
-  const singles = changes.flatMap((change) => ticksAtRisk(calendar, fields, change)).slice(0, MAX_SINGLE_TIMES);
+  const singles = changes.flatMap((change) => lostTicks(calendar, fields, change)).slice(0, MAX_SINGLE_TIMES);
   return {
     timezone: calendar.timeZone,
     calendars: calendarsOf(fields),
-    intervals: singles.map((offset) => ({ every: CENTURY, offset })),
+    // Intervals count from 1970, so each fires once this half-century. Nothing else names one exact instant.
+    intervals: singles.map((every) => ({ every })),
+    skip: changes.flatMap((change) => strayTimes(calendar, fields, change)),
   };
 }
 
@@ -52,11 +52,44 @@ function calendarsOf({ minutes, hours, months, daysOfMonth, daysOfWeek }: CronFi
   return days.length > 0 ? days.map((day) => ({ ...common, ...day })) : [common];
 }
 
+const wallAt = ({ timeZone }: Calendar, time: number): Date => new Date(wallOf(timeZone, time));
+
+const dateSpecOf = (wall: Date): CalendarSpec => ({
+  year: wall.getUTCFullYear(),
+  month: MONTHS[wall.getUTCMonth()],
+  dayOfMonth: wall.getUTCDate(),
+});
+
+const isNamed = ({ hours, minutes }: CronFields, wall: Date): boolean =>
+  hours.includes(wall.getUTCHours()) && minutes.includes(wall.getUTCMinutes());
+
+/** Temporal takes a day that has no midnight for the weekday before. */
+const misreadsWeekday = (calendar: Calendar, { daysOfWeek }: CronFields, { at, shift }: ClockChange): boolean =>
+  daysOfWeek !== undefined && shift > 0 && (wallOf(calendar.timeZone, at) - shift) % DAY === 0;
+
 /** Temporal drops a wall time that is skipped, and east of UTC the first showing of one that repeats. */
-function ticksAtRisk(calendar: Calendar, { hours, minutes }: CronFields, { at, shift }: ClockChange): number[] {
+function lostTicks(calendar: Calendar, fields: CronFields, change: ClockChange): number[] {
+  const { at, shift } = change;
   if (shift < 0) return ticksWithin(calendar, at + shift, at - shift - 1);
-  return ticksWithin(calendar, at - MINUTE, at).filter((tick) => {
-    const wall = new Date(wallOf(calendar.timeZone, tick));
-    return !hours.includes(wall.getUTCHours()) || !minutes.includes(wall.getUTCMinutes());
-  });
+  if (misreadsWeekday(calendar, fields, change)) return ticksWithin(calendar, at, at + DAY - shift - 1);
+  return ticksWithin(calendar, at - MINUTE, at).filter((tick) => !isNamed(fields, wallAt(calendar, tick)));
+}
+
+/** Near a change Temporal may fire again, late by the shift: in Berlin, `0 1 * * *` also fires at 02:00. */
+function strayTimes(calendar: Calendar, fields: CronFields, change: ClockChange): CalendarSpec[] {
+  const { at, shift } = change;
+  const changed = wallAt(calendar, at);
+  if (misreadsWeekday(calendar, fields, change) && !firesOn(fields, changed))
+    return [{ ...dateSpecOf(changed), hour: '*', minute: '*' }];
+  if (shift === HOUR) return [];
+  const ticks = new Set(ticksWithin(calendar, at - 3 * HOUR, at + 4 * HOUR).map((tick) => +wallAt(calendar, tick)));
+  const byHour = new Map<number, number[]>();
+  for (let wall = +changed - 2 * HOUR; wall < +changed + HOUR; wall += MINUTE) {
+    if (!isNamed(fields, new Date(wall))) continue;
+    for (const stray of new Set([wall + Math.abs(shift), wall + HOUR])) {
+      const hour = stray - (stray % HOUR);
+      if (!ticks.has(stray)) byHour.set(hour, [...(byHour.get(hour) ?? []), (stray - hour) / MINUTE]);
+    }
+  }
+  return [...byHour].map(([hour, minute]) => ({ ...dateSpecOf(new Date(hour)), hour: (hour % DAY) / HOUR, minute }));
 }

@@ -82,7 +82,7 @@ describe("Temporal's calendar", () => {
     }
   });
 
-  it("waits for the start date, and names a run by its tick with the schedule's params", async () => {
+  it('waits for the start date, and lets runs overlap', async () => {
     const year = new Date().getUTCFullYear() + 2;
     await deploy(dagOf('orders', { cron: '0 0 * * *', timeZone: 'Asia/Shanghai', startDate: `${year}-03-01` }));
     const { info, action, policies } = await handleOf('orders').describe();
@@ -125,8 +125,9 @@ describe('reconciling', () => {
     const polling = new AbortController();
     const queue = { namespace: 'default', taskQueue: { name: bed.name } };
     const { workflowService } = bed.temporal;
+    const pollAsAnother = () => workflowService.pollWorkflowTaskQueue({ ...queue, identity: 'another' });
     const poll = bed.temporal
-      .withAbortSignal(polling.signal, () => workflowService.pollWorkflowTaskQueue({ ...queue, identity: 'another' }))
+      .withAbortSignal(polling.signal, () => bed.temporal.withDeadline(Date.now() + MINUTE, pollAsAnother))
       .catch(() => {});
     const pollers = async () => (await workflowService.describeTaskQueue({ ...queue, taskQueueType: 1 })).pollers;
     await expect.poll(pollers).toHaveLength(1);

@@ -110,7 +110,6 @@ describe('ticks', () => {
     [NEW_YORK, '30 * * * *', '2027-11-07T01:30-05:00', false],
     [NEW_YORK, '30 4 * * *', '2027-11-07T05:30-05:00', false],
     [BERLIN, '30 2 * * *', '2027-10-31T02:30+01:00', true],
-    [BERLIN, '30 2 * * *', '2027-10-31T03:30+01:00', true],
     [BERLIN, '30 2,3 * * *', '2027-10-31T03:30+01:00', false],
   ])('in %s, for "%s", %s is an echo: %s', (timeZone, cron, time, expected) => {
     expect(isRepeatedHour({ cron, timeZone }, at(time))).toBe(expected);
