@@ -88,7 +88,7 @@ export const driverCommand: Step = (draft) => {
     ...['--properties-file', `${CONF_FOLDER}/spark.properties`],
     ...draft.confArguments.flatMap((setting) => ['--conf', setting]),
     ...(mainClass ? ['--class', toPodText(mainClass)] : []),
-    toPodText(draft.resource),
+    ...argumentsOf(draft, [draft.resource]),
     ...argumentsOf(draft),
   );
   if (job.language !== 'python') return;
