@@ -79,3 +79,6 @@ function splitSetting(setting: string, earlier: number): [key: string, value: st
   const which = /^spark\.[\w.-]+$/.test(setting) ? setting : `number ${earlier + 1}`;
   throw new UsageError(`--conf ${which} has no "=". Write --conf KEY=VALUE, with no space around the "=".`);
 }
+
+export const isFlag = (word: string): boolean =>
+  [...Object.keys(SETTING_FLAGS), ...OTHER_FLAGS].includes(word.split('=')[0] ?? '');

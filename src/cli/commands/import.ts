@@ -1,0 +1,28 @@
+import { basename, dirname, relative, resolve } from 'node:path';
+import type { Command } from 'commander';
+import { importFile } from '../../import/index.ts';
+import { listFiles, readText, sizeOf } from '../local-files.ts';
+
+export default (command: Command): void => {
+  command
+    .argument('<file>', 'a SparkApplication, a ScheduledSparkApplication or a shell script; - for standard input')
+    .addHelpText(
+      'after',
+      `
+The module goes to standard output: sparkdag import job.yaml > sparkdag.config.ts
+Its comments say what was assumed and what could not be carried over. A script is read, and never run.`,
+    )
+    .action((file: string) => {
+      const isPiped = file === '-';
+      const beside = (path: string) => resolve(dirname(file), path);
+      const module = importFile(readText(isPiped ? 0 : file), isPiped ? 'imported' : basename(file), {
+        readText: (path) => readText(relative('.', beside(path))),
+        listFiles: (folder) => listFiles(beside(folder)),
+        findFile(path) {
+          const bytes = sizeOf(beside(path));
+          return bytes === undefined ? undefined : { path: relative('.', beside(path)), bytes };
+        },
+      });
+      process.stdout.write(module);
+    });
+};
