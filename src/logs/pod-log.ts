@@ -7,7 +7,7 @@ import { type LogLine, type Position, parseLine, START } from './lines.ts';
 const LONGEST_LINE = 64 * 1024;
 /** A long line is masked before it is cut, with this much beyond the cut, so that no secret is cut in half. */
 const MASKED_BEYOND = 16 * 1024;
-const SILENCE_MS = 5000;
+const SILENCE_MS = 15_000;
 /** Log rotation can stall a stream for good, so a silent one is opened again. */
 const FOLLOWED_SILENCE_MS = 300_000;
 
@@ -50,9 +50,10 @@ export const fetchPod = (api: KubeApi, pod: PodRef, signal?: AbortSignal): Promi
 export async function* readPodLog(source: LogSource, request: LogRequest): AsyncGenerator<LogLine[]> {
   const { api, pod, container, mask } = source;
   const { after = START, tailLines, follow, signal } = request;
+  const timeoutMs = follow ? FOLLOWED_SILENCE_MS : SILENCE_MS;
   const response = await api.stream(`${corePath(pod.namespace, 'pods', pod.name)}/log`, {
     query: { container, timestamps: true, follow, tailLines, sinceTime: sinceTime(after) },
-    timeoutMs: follow ? FOLLOWED_SILENCE_MS : SILENCE_MS,
+    timeoutMs,
     signal,
   });
   const masked = (raw: string): LogLine[] => {
@@ -62,16 +63,24 @@ export async function* readPodLog(source: LogSource, request: LogRequest): Async
     const kept = Math.min(LONGEST_LINE, Math.max(0, text.length - MASKED_BEYOND));
     return [{ time: line.time, text: raw.length < LONGEST_LINE + MASKED_BEYOND ? text : `${text.slice(0, kept)} […]` }];
   };
+  // The socket's own limit would also count the time that a slow store or a pager takes over a batch.
+  response.socket.setTimeout(0);
+  const giveUp = () => response.destroy(Object.assign(new Error('the kubelet fell silent'), { code: 'ECONNRESET' }));
+  let silence: NodeJS.Timeout | undefined;
   try {
     if (request.confirm && !(await request.confirm())) return;
     let rest = '';
+    silence = setTimeout(giveUp, timeoutMs);
     for await (const chunk of response.setEncoding('utf8')) {
+      clearTimeout(silence);
       const lines = (rest + chunk).split('\n');
       rest = (lines.pop() as string).slice(0, LONGEST_LINE + MASKED_BEYOND);
       if (lines.length > 0) yield lines.flatMap(masked);
+      silence = setTimeout(giveUp, timeoutMs);
     }
     if (rest && request.hasEnded) yield masked(rest);
   } finally {
+    clearTimeout(silence);
     response.destroy();
   }
 }

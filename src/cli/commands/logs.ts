@@ -5,6 +5,7 @@ import { readLogs } from '../../client/logs.ts';
 import { withSession } from '../../client/session.ts';
 import { formatLine, type LogLine } from '../../logs/lines.ts';
 import { type CommonOptions, configOption, jsonOption } from '../options.ts';
+import { RUN_ARGUMENT, runDateOption } from '../run-options.ts';
 
 interface Options extends CommonOptions {
   date?: string;
@@ -26,9 +27,9 @@ function formatFor({ json, timestamps }: Options): (line: LogLine) => string {
 
 export default (command: Command): void => {
   command
-    .argument('<run>', "a run's id, or a DAG's name for its latest run")
+    .argument('<run>', RUN_ARGUMENT)
     .argument('[stage]', 'a stage, or stage[item] (default: the one that failed or is running)')
-    .option('--date <date>', "the DAG's run of this date")
+    .addOption(runDateOption())
     .option('--attempt <n>', 'this attempt (default: the latest)', wholeNumberFrom(1))
     .option('-f, --follow', 'keep printing until the driver ends')
     .option('--tail <n>', 'start this many lines before the end', wholeNumberFrom(0))

@@ -60,7 +60,7 @@ test("the next attempt's log, under the same pod name, is never taken for this o
 });
 
 test('no text is kept when the Secrets cannot be read', async () => {
-  const [archiver, pod] = [kube.archiver(), kube.addPod('a')];
+  const [archiver, pod] = [kube.archiver(), kube.addPod('denied')];
   kube.state.secretStatus = 403;
   pod.write('planted-value');
   pod.end();
@@ -68,7 +68,7 @@ test('no text is kept when the Secrets cannot be read', async () => {
   await archiver.finish(pod.ref, pod.object);
   await expect(kube.read(pod)).rejects.toThrow('Cannot read the pod');
   expect(await files()).toEqual([]);
-  expect(kube.warnings).toContainEqual(expect.objectContaining({ appId: 'app-a' }));
+  expect(kube.warnings).toContainEqual(expect.objectContaining({ appId: 'app-denied' }));
 });
 
 test('a very long line is cut, and shows no part of a secret wherever that falls', async () => {
