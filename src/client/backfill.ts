@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { WorkflowExecutionAlreadyStartedError, WorkflowFailedError, WorkflowNotFoundError } from '@temporalio/client';
+import { timingOf } from '../config/timing.ts';
 import { BACKFILL_QUERY, type BackfillDate, type BackfillInput, MAX_BACKFILL_PARALLEL } from '../dag/backfill.ts';
 import { calendarOf, identify, parseParams, runId, runIdPrefix } from '../dag/identity.ts';
 import type { Json } from '../dag/plan.ts';
 import { INTERNAL_TYPES } from '../dag/protocol.ts';
 import { dateOf, ticksBetween, timeOf } from '../dag/ticks.ts';
-import { toMillis } from '../duration.ts';
 import { mapLimited } from '../map-limited.ts';
 import { shortHash } from '../names.ts';
 import { SparkdagError } from '../problems.ts';
@@ -114,6 +114,8 @@ export async function startBackfill(session: Session, dag: string, options: Back
   const { parallel = range.dag.options.maxActiveRuns ?? 1, rerun = false } = options;
   if (!Number.isInteger(parallel) || parallel < 1 || parallel > MAX_BACKFILL_PARALLEL)
     throw new SparkdagError(`parallel is ${parallel}. Give a whole number from 1 to ${MAX_BACKFILL_PARALLEL}.`);
+  if (options.newestFirst && range.dag.stages.some(({ kind }) => kind === 'previous'))
+    throw new SparkdagError(`Each run of "${dag}" waits for the one before, so the oldest date must go first.`);
   const dates = (await survey(session, range)).map((date) => ({ ...date, action: actionOf(date, options) }) as const);
   if (options.newestFirst) dates.reverse();
   const plan = { id: range.id, dag, parallel, dates };
@@ -127,7 +129,7 @@ export async function startBackfill(session: Session, dag: string, options: Back
     parallel,
     rerun,
     dates: chosen.map(({ tick, id }) => ({ tick, id, status: 'pending' })),
-    heartbeatMs: toMillis(project.config.timing?.heartbeat ?? '60s'),
+    heartbeatMs: timingOf(project.config).heartbeatMs,
   };
   try {
     const start = { workflowId: range.id, taskQueue: project.name, args: [input] };

@@ -2,7 +2,7 @@ import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, it } from 'vitest';
 import { cancelBackfill, markDates, startBackfill, waitForBackfill } from '../../src/client/backfill.ts';
-import { describeRun, waitForRun } from '../../src/client/inspect.ts';
+import { describeRun, readRun, waitForRun } from '../../src/client/inspect.ts';
 import { startRun } from '../../src/client/start.ts';
 import { loadProject } from '../../src/config/load.ts';
 import { DAY } from '../../src/dag/zone.ts';
@@ -23,8 +23,9 @@ const CONFIG = `
     } });
     dag.task('publish', { after: [load], latestOnly: true, run: (run) => note(run, 'publish') });
   });
+  const chained = defineDag({ name: 'chained' }, (dag) => dag.waitForPreviousRun('previous'));
   const dags = ['retried', 'capped', 'shared', 'cancelled', 'old', 'scheduled'].map(etl);
-  export default defineConfig({ ...base, dags });`;
+  export default defineConfig({ ...base, dags: [...dags, chained] });`;
 
 let bed;
 let session;
@@ -79,6 +80,7 @@ it("keeps to its cap, and lets tonight's run go before the next date", async () 
 
   await set('hold-capped', ago(5), ago(4), ago(3));
   const tonight = await startRun(session, 'capped');
+  await expect.poll(async () => (await readRun(session, tonight.id)).result?.state.notice).toBeDefined();
   await set('hold-capped', ago(3));
   expect((await waitForRun(session, tonight.id)).status).toBe('succeeded');
   expect(await ran('capped', 'publish')).toEqual([tonight.date]);
@@ -130,4 +132,14 @@ it("sees the schedule's own run of a date as that date's run", async () => {
   await schedule.backfill({ start: new Date(tick - 1000), end: new Date(tick + 1000) });
   await expect.poll(() => found('scheduled', { from: ago(3), to: ago(2) })).toEqual(['succeeded', 'missing']);
   expect(await ran('scheduled', 'load')).toEqual([ago(3)]);
+});
+
+it.each([
+  ['old', { from: ago(1), to: ago(3) }, 'Swap them'],
+  ['old', { from: 'last week' }, 'not a date'],
+  ['old', { parallel: 0 }, 'from 1 to 100'],
+  ['old', { params: { region: 'eu' } }, 'Bad params'],
+  ['chained', { newestFirst: true }, 'oldest date must go first'],
+])('refuses to backfill %s with %j', async (dag, options, message) => {
+  await expect(startBackfill(session, dag, { from: ago(2), to: ago(1), ...options })).rejects.toThrow(message);
 });

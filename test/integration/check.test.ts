@@ -33,7 +33,7 @@ it('lists the mistakes of every DAG and job with their paths', async () => {
   expect(errors.map(({ path }) => path)).toEqual([
     'a.schedule.cron',
     'b.load.executor.memroy',
-    expect.stringMatching(/c\.restart$/),
+    expect.stringMatching(/^jobs\.c\.restart/),
   ]);
 });
 

@@ -25,6 +25,11 @@ function nextTicks(dag: Dag, now: number) {
 function inspect(project: Project, dag: Dag, now: number) {
   const valid = project.isValid(dag);
   const schedule = valid && dag.options.schedule;
+  // A job is checked as a DAG of one stage, which would name it twice.
+  const asJob = (problem: Problem) => ({
+    ...problem,
+    path: problem.path.replace(`${dag.name}.${dag.name}`, () => `jobs.${dag.name}`),
+  });
   return {
     name: String(dag.name),
     valid,
@@ -32,7 +37,7 @@ function inspect(project: Project, dag: Dag, now: number) {
     ...(schedule && {
       schedule: { ...calendarOf(dag), paused: schedule.paused ?? false, next: nextTicks(dag, now) },
     }),
-    problems: project.problemsOf(dag),
+    problems: project.jobs.includes(dag) ? project.problemsOf(dag).map(asJob) : project.problemsOf(dag),
   };
 }
 
