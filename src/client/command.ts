@@ -1,14 +1,18 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { ApplicationFailure, WorkflowNotFoundError, WorkflowUpdateFailedError } from '@temporalio/client';
 import { applyCommand } from '../dag/commands.ts';
 import { type Command, JUST_RESET, UPDATES } from '../dag/protocol.ts';
 import { SparkdagError } from '../problems.ts';
-import { existingRun, getRun, type RunDetail, resultOf } from './inspect.ts';
+import { existingRun, getRun, notPlanned, type RunDetail, resultOf } from './inspect.ts';
 import type { Session } from './session.ts';
 import { startUnlessOpen } from './start.ts';
 import { askWorker } from './workers.ts';
 
 /** The server's failure type for an update that a closing run accepted and never finished. */
 const CLOSED_UNDER_UPDATE = 'AcceptedUpdateCompletedWorkflow';
+/** The SDK's words for an update to a run that is still being planned. It has no failure type. */
+const NOT_PLANNED = /^No registered handler for update/;
+const PLANNING_LOOKS = 30;
 const MAX_RACES = 5;
 
 /**
@@ -32,19 +36,23 @@ export async function commandRun(
 }
 
 /** False when the run closed first. */
-async function update(session: Session, id: string, command: Command, isRepeat = false): Promise<boolean> {
-  const { type, ...argument } = command;
+async function update(session: Session, id: string, { type, ...argument }: Command): Promise<boolean> {
   const handle = session.temporal.workflow.getHandle(id);
-  try {
-    await askWorker(session, () => handle.executeUpdate(UPDATES[type], { args: [argument] }));
-    return true;
-  } catch (error) {
-    if (error instanceof WorkflowNotFoundError) return false;
-    if (!(error instanceof WorkflowUpdateFailedError)) throw error;
-    const failureType = error.cause instanceof ApplicationFailure ? error.cause.type : undefined;
-    if (failureType === CLOSED_UNDER_UPDATE) return false;
-    if (failureType === JUST_RESET && !isRepeat) return update(session, id, command, true);
-    throw new SparkdagError(error.cause?.message ?? error.message);
+  for (let looks = 0, resets = 0; ; ) {
+    try {
+      await askWorker(session, () => handle.executeUpdate(UPDATES[type], { args: [argument] }));
+      return true;
+    } catch (error) {
+      if (error instanceof WorkflowNotFoundError) return false;
+      if (!(error instanceof WorkflowUpdateFailedError)) throw error;
+      const { message } = error.cause ?? error;
+      const failureType = error.cause instanceof ApplicationFailure ? error.cause.type : undefined;
+      if (failureType === CLOSED_UNDER_UPDATE) return false;
+      if (failureType === JUST_RESET && resets++ === 0) continue;
+      if (!NOT_PLANNED.test(message)) throw new SparkdagError(message);
+      if (++looks === PLANNING_LOOKS) throw notPlanned(id);
+      await sleep(500);
+    }
   }
 }
 

@@ -64,10 +64,13 @@ export async function getRun(session: Session, id: string): Promise<RunDetail> {
   return run;
 }
 
+export const notPlanned = (id: string): SparkdagError =>
+  new SparkdagError(`${id} has not been planned yet. Try again in a moment.`);
+
 /** The run's plan and state, or an error that says why it has none. */
 export function resultOf({ id, status, result, failure, skipped }: RunDetail): RunResult {
   if (result) return result;
-  if (status === 'running') throw new SparkdagError(`${id} has not been planned yet. Try again in a moment.`);
+  if (status === 'running') throw notPlanned(id);
   throw new SparkdagError(
     `${id} ended before it had any stages (${failure ?? skipped ?? status}). Start it again with \`sparkdag run\`.`,
   );

@@ -146,7 +146,7 @@ describe('with a worker', () => {
     await isAtGate();
     await project.temporal.workflow.getHandle(id).terminate();
     expect(await client.retry(id)).toMatchObject({ resumed: true });
-    await isAtGate();
+    // The run is still planning again, and the command waits for that.
     await client.cancelStage(id, 'gate', 'no');
     expect(await client.wait(id)).toMatchObject({ status: 'failed' });
   });
