@@ -1,0 +1,56 @@
+import { expect, it } from 'vitest';
+import { STATE_ANNOTATION } from '../../src/sandbox/node/node-manifest.ts';
+import { removeNode } from '../../src/sandbox/nodes.ts';
+import { PROJECT_LABEL } from '../support/bed.ts';
+import { createJob } from './job.ts';
+
+const SUM = String((999 * 1000) / 2);
+
+it('dynamic allocation adds executor pods while tasks wait', async () => {
+  const job = await createJob();
+  const succeeded = job.start({
+    image: 'spark:4.1.2',
+    main: job.ship('held_shuffle.py'),
+    executor: { instances: { min: 1, max: 2 } },
+  });
+  await job.wrote('holding');
+  const running = { status: { phase: 'Running' } };
+  await expect.poll(job.executors, { interval: 500 }).toMatchObject([running, running]);
+  job.signal('go');
+  await succeeded;
+  expect(job.read('sum')).toBe(SUM);
+});
+
+it.each([
+  ['with notice', '4.1.2'],
+  ['without notice', '3.5.5'],
+])('a job finishes when the spot node with its executors is reclaimed %s (Spark %s)', async (notice, version) => {
+  const job = await createJob();
+  const { kube, name, addNode } = job.project;
+  const reclaimed = await addNode({ spot: true });
+  const succeeded = job.start({
+    image: `spark:${version}`,
+    main: job.ship('held_shuffle.py'),
+    executor: {
+      instances: 2,
+      placement: 'spot',
+      nodeSelector: { [PROJECT_LABEL]: name },
+      tolerations: [{ key: PROJECT_LABEL, value: name }],
+    },
+  });
+  const executorNodes = async () =>
+    (await job.executors()).filter(({ status }) => status?.phase === 'Running').map(({ spec }) => spec?.nodeName);
+  await job.wrote('holding');
+  expect(await executorNodes()).toEqual([reclaimed, reclaimed]);
+
+  const replacement = await addNode({ spot: true });
+  if (notice === 'with notice') {
+    await kube.patch(`/api/v1/nodes/${reclaimed}`, { metadata: { annotations: { [STATE_ANNOTATION]: 'shutdown' } } });
+  } else {
+    await removeNode(kube, reclaimed);
+  }
+  await expect.poll(executorNodes, { interval: 1000 }).toEqual([replacement, replacement]);
+  job.signal('go');
+  await succeeded;
+  expect(job.read('sum')).toBe(SUM);
+});
