@@ -25,10 +25,6 @@ type Engine = Awaited<ReturnType<typeof startEngine>>;
 
 export async function startWorker(project: Project, listen: string | undefined): Promise<SparkdagWorker> {
   const logger = createLogger();
-  Runtime.install({
-    logger: temporalLogger(logger),
-    telemetryOptions: { logging: { filter: { core: 'ERROR', other: 'ERROR' }, forward: {} } },
-  });
   const engine = await startEngine(project, logger);
   const closers: (() => Promise<void>)[] = [engine.close];
   const close = async () => {
@@ -44,6 +40,10 @@ export async function startWorker(project: Project, listen: string | undefined):
     engine.services.isSearchable = isSearchable;
     let isReady = () => false;
     if (listen) closers.push((await startMonitoringServer({ listen, isReady: () => isReady() })).close);
+    Runtime.install({
+      logger: temporalLogger(logger),
+      telemetryOptions: { logging: { filter: { core: 'ERROR', other: 'ERROR' }, forward: {} } },
+    });
     const connection = await NativeConnection.connect(connectionOptions).catch((error: unknown) => {
       throw unreachableTemporal(connectionOptions.address, error);
     });

@@ -93,7 +93,7 @@ async function takeName(
       return await api.create(corePath(view.namespace, 'pods'), manifest);
     } catch (error) {
       // Quota is checked before the name, so our own pod, created by a try whose reply was lost, can cause a 403.
-      if (!hasStatus(error, 403, 409)) throw error;
+      if (!hasStatus(error, 409) && !(hasStatus(error, 403) && /quota/.test(error.message))) throw error;
       existing = await api.get<V1Pod>(corePath(view.namespace, 'pods', name));
       if (!existing && error.status === 409) continue;
       if (!existing) throw error;

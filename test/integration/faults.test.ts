@@ -1,0 +1,279 @@
+import { afterAll, beforeAll, describe, it } from 'vitest';
+import { corePath } from '../../src/kubernetes/api.ts';
+import { prepareNamespace } from '../../src/sandbox/access.ts';
+import { createProject, PROJECT_LABEL, type Project } from '../support/bed.ts';
+import { historyText } from '../support/history.ts';
+import { SCRIPT_PRELUDE, startDag } from '../support/runs.ts';
+
+const CONFIG = `${SCRIPT_PRELUDE}
+const job = (name, options) => defineDag({ name }, (dag) => void dag.spark('job', { ...options, restart: options.restart ?? { maxFailures: 1 } }));
+const on = (group) => ({ nodeSelector: { '${PROJECT_LABEL}': base.name, group }, tolerations: [{ key: '${PROJECT_LABEL}', operator: 'Exists' }] });
+const held = script('wait-for=@go');
+const dags = [
+  ...['deleted-node', 'shutdown', 'pressure', 'partitioned', 'forced'].map((name) => job(name, { ...held, ...on(name) })),
+  job('spot', { ...held, ...on('spot'), driver: { placement: 'spot' } }),
+  job('no-spot', { ...script(), ...on('no-spot'), driver: { placement: 'spot' }, timeouts: { start: '3s' } }),
+  job('evicted', script('executors=2', 'wait-for=@go')),
+  job('trap', script('on-term=0', 'wait-for=@go')),
+  job('never', { ...held, restart: 'never' }),
+  job('always', { ...script(), restart: 'always' }),
+  job('stripped', held),
+  job('terminated', held),
+  job('cancelled', held),
+  job('flaky', { ...script('fail-first=2:@count'), restart: {} }),
+  job('rule', { ...script('exit=42'), restart: { rules: [{ exitCodes: [42], action: 'fail' }] } }),
+  job('oom', { ...script('oom-below=1500'), restart: {} }),
+  job('disk', { ...script('evict-disk'), restart: {} }),
+  job('image', { image: 'missing:1', restart: {}, timeouts: { start: '5s' } }),
+  job('secret', { ...script(), env: { KEY: secret('absent', 'key') }, restart: {}, timeouts: { start: '5s' } }),
+  job('claim', { ...script(), restart: {}, timeouts: { start: '5s' }, conf: {
+    'spark.kubernetes.driver.volumes.persistentVolumeClaim.data.mount.path': '/data',
+    'spark.kubernetes.driver.volumes.persistentVolumeClaim.data.options.claimName': 'absent' } }),
+  job('account', { ...script(), serviceAccount: 'absent', restart: {} }),
+  job('rbac', { ...script(), namespace: 'kube-public', restart: {} }),
+  job('restricted', { ...script(), namespace: base.name + '-restricted', restart: {} }),
+  job('quota', { ...script(), namespace: base.name + '-quota' }),
+  job('too-big', { ...script(), namespace: base.name + '-quota', driver: { memory: '64g' } }),
+  job('slow', { ...held, timeouts: { attempt: '2s' } }),
+  job('sidecar', { ...script(), driver: { sidecars: [{ name: 'proxy', image: 'scripted:1', args: ['sleep=1h'] }] } }),
+  job('starved', { ...held, timeouts: { executors: '3s' } }),
+  job('leaky', { ...script('log-env=LAKE_KEY', 'log-env=DB_PASSWORD', 'exit=1'), env: { LAKE_KEY: secret('lake', 'key'), DB_PASSWORD: 'literal-5d1e88' } }),
+];
+export default defineConfig({ ...base, dags, keep: { failedPods: '3s' } });
+`;
+
+let project: Project;
+const namespaces = () => [`${project.name}-restricted`, `${project.name}-quota`];
+beforeAll(async () => {
+  project = await createProject(CONFIG);
+  await Promise.all(namespaces().map((namespace) => prepareNamespace(project.kube, namespace)));
+  await project.startWorker();
+});
+afterAll(async () => {
+  await Promise.all(namespaces().map((namespace) => project.kube.delete(`/api/v1/namespaces/${namespace}`, undefined)));
+  await project.close();
+});
+
+const addNode = (group: string, spot = false) => project.addNode({ spot, labels: { group } });
+const deleteNode = (name) => project.kube.delete(`/api/v1/nodes/${name}`, undefined);
+const setNodeState = (name, state) =>
+  project.kube.patch(`/api/v1/nodes/${name}`, { metadata: { annotations: { 'sandbox.sparkdag.io/state': state } } });
+const events = (run) =>
+  run
+    .ledger()
+    .filter(({ labels }) => labels['spark-role'] === 'driver')
+    .map(({ event }) => event);
+const IN_TURN = ['start', 'end', 'start', 'end'];
+
+/** With maxFailures: 1, a loss that counted as a failure would end the stage. */
+async function expectRecovery(expect, run, first, cause: string) {
+  await run.runningPod('job', first.uid);
+  run.touch('go');
+  const end = await run.end();
+  expect(end.causes('job')).toEqual([cause, 'succeeded']);
+  expect(end.stages.job.spent).toMatchObject({ failures: 0, preemptions: 1 });
+  expect(events(run)).toEqual(IN_TURN);
+}
+
+describe.concurrent('a driver that is lost', () => {
+  it.for([
+    ['deleted-node', 'node-lost', deleteNode],
+    ['shutdown', 'node-shutdown', (node) => setNodeState(node, 'shutdown')],
+    ['pressure', 'node-pressure', (node) => setNodeState(node, 'pressure')],
+  ])('to a node (%s) runs again without spending the failure budget', async ([dag, cause, strike], { expect }) => {
+    await Promise.all([addNode(dag), addNode(dag)]);
+    const run = await startDag(project, dag);
+    const first = await run.runningPod('job');
+    await project.kube.patch(`/api/v1/nodes/${first.spec!.nodeName}`, { spec: { unschedulable: true } });
+    await strike(first.spec!.nodeName);
+    await expectRecovery(expect, run, first, cause);
+  });
+
+  it('to an eviction runs again only once its executors are gone', async ({ expect }) => {
+    const run = await startDag(project, 'evicted');
+    const first = await run.runningPod('job');
+    const appId = first.metadata!.labels!['spark-app-selector'];
+    const executors = async () =>
+      (await project.pods()).filter(
+        ({ metadata }) => metadata!.labels!['spark-app-selector'] === appId && metadata!.uid !== first.uid,
+      );
+    await expect
+      .poll(async () => (await executors()).map(({ status }) => status?.phase))
+      .toEqual(['Running', 'Running']);
+    await project.kube.request('POST', `${first.path}/eviction`, {
+      body: { apiVersion: 'policy/v1', kind: 'Eviction', metadata: { name: first.metadata!.name } },
+    });
+    await run.runningPod('job', first.uid);
+    expect((await executors()).filter(({ status }) => status?.phase === 'Running')).toEqual([]);
+    await expectRecovery(expect, run, first, 'evicted');
+  });
+
+  it('to a delete has not succeeded, though it exits 0', async ({ expect }) => {
+    const run = await startDag(project, 'trap');
+    const first = await run.runningPod('job');
+    await project.kube.delete(first.path, first.uid);
+    await expectRecovery(expect, run, first, 'pod-deleted');
+  });
+
+  it('twice on spot nodes moves to on-demand ones', async ({ expect }) => {
+    const [onDemand] = await Promise.all([
+      addNode('spot'),
+      addNode('spot', true),
+      addNode('spot', true),
+      addNode('spot', true),
+    ]);
+    const run = await startDag(project, 'spot');
+    let pod = await run.runningPod('job');
+    for (const _ of [1, 2]) {
+      expect(pod.spec!.nodeName).not.toBe(onDemand);
+      await deleteNode(pod.spec!.nodeName);
+      pod = await run.runningPod('job', pod.uid);
+    }
+    expect(pod.spec!.nodeName).toBe(onDemand);
+    run.touch('go');
+    expect((await run.end()).status).toBe('COMPLETED');
+  });
+
+  it("is not run again with restart: 'never'", async ({ expect }) => {
+    const run = await startDag(project, 'never');
+    const pod = await run.runningPod('job');
+    await project.kube.delete(pod.path, pod.uid);
+    expect((await run.end()).message).toMatch(/pod-deleted.*restart is 'never'/);
+    expect(run.started()).toHaveLength(1);
+  });
+
+  it('with no evidence is unknown, and is left to a person', async ({ expect }) => {
+    const run = await startDag(project, 'stripped');
+    const pod = await run.runningPod('job');
+    await project.kube.patch(pod.path, { metadata: { finalizers: null } });
+    await project.kube.delete(pod.path, pod.uid, 0);
+    expect((await run.end()).causes('job')).toEqual(['unknown']);
+  });
+
+  it.for([
+    ['partitioned', (_, node) => deleteNode(node)],
+    ['forced', (run) => run.handle.executeUpdate('confirmDriverDead', { args: ['job'] })],
+  ])('on an unreachable node is waited for until there is proof (%s)', async ([dag, prove], { expect }) => {
+    await Promise.all([addNode(dag), addNode(dag)]);
+    const run = await startDag(project, dag);
+    const first = await run.runningPod('job');
+    await setNodeState(first.spec!.nodeName, 'partitioned');
+    await project.kube.delete(first.path, first.uid);
+    await expect.poll(async () => (await run.stage('job')).notice?.reason).toBe('node-unreachable');
+    expect(events(run)).toEqual(['start']);
+    await prove(run, first.spec!.nodeName);
+    await run.runningPod('job', first.uid);
+    run.touch('go');
+    expect((await run.end()).causes('job')).toEqual(['node-lost', 'succeeded']);
+  });
+});
+
+describe.concurrent('the restart policy', () => {
+  it.for([
+    ['flaky', ['application', 'application', 'succeeded'], undefined],
+    ['rule', ['application'], /exited 42/],
+    ['oom', ['driver-oom', 'succeeded'], undefined],
+    ['disk', ['disk-limit'], /ephemeral|EmptyDir/],
+    ['image', ['image'], /missing:1/],
+    ['secret', ['missing-resource'], /secret "absent" not found/],
+    ['claim', ['missing-resource'], /persistentvolumeclaim "absent" not found/],
+    ['account', ['missing-resource'], /serviceaccount "absent" not found/],
+    ['rbac', ['forbidden'], /cannot create resource "pods"/],
+    ['slow', ['timeout'], /ran for more than 2s/],
+    ['sidecar', ['succeeded'], undefined],
+  ])('ends %s with %j', async ([dag, causes, message], { expect }) => {
+    const run = await startDag(project, dag);
+    const end = await run.end();
+    expect(end.causes('job')).toEqual(causes);
+    expect(end.message).toEqual(message && expect.stringMatching(message));
+    await expect.poll(run.pods).toEqual([]);
+  });
+
+  it('moves to on-demand nodes when spot capacity never comes', async ({ expect }) => {
+    await addNode('no-spot');
+    const end = await (await startDag(project, 'no-spot')).end();
+    expect(end.causes('job')).toEqual(['unschedulable', 'succeeded']);
+  });
+
+  it('does not retry a pod that Pod Security refuses', async ({ expect }) => {
+    await project.kube.patch(`/api/v1/namespaces/${project.name}-restricted`, {
+      metadata: { labels: { 'pod-security.kubernetes.io/enforce': 'restricted' } },
+    });
+    await expect
+      .poll(async () => (await (await startDag(project, 'restricted')).end()).causes('job'))
+      .toEqual(['pod-security']);
+  });
+
+  it('waits for a full quota and says so, but not for one that can never fit', async ({ expect }) => {
+    const path = corePath(`${project.name}-quota`, 'resourcequotas');
+    await project.kube.create(path, {
+      metadata: { name: 'team' },
+      spec: { hard: { pods: '0', 'requests.memory': '8Gi' } },
+    } as any);
+    await expect.poll(async () => (await project.kube.get<any>(`${path}/team`)).status?.used).toBeDefined();
+    const run = await startDag(project, 'quota');
+    await expect
+      .poll(async () => (await run.stage('job'))?.notice?.message)
+      .toMatch(/^Waiting for room.*exceeded quota: team/);
+    await project.kube.patch(`${path}/team`, { spec: { hard: { pods: '1' } } });
+    expect((await run.end()).causes('job')).toEqual(['succeeded']);
+    expect((await (await startDag(project, 'too-big')).end()).causes('job')).toEqual(['quota']);
+  });
+
+  it('stops a driver whose executors never come, and says why', async ({ expect }) => {
+    const run = await startDag(project, 'starved');
+    const { metadata } = await run.runningPod('job');
+    await project.kube.create(corePath(project.namespace, 'pods'), {
+      metadata: {
+        name: 'starved-exec-1',
+        labels: { 'spark-role': 'executor', 'spark-app-selector': metadata!.labels!['spark-app-selector'] },
+      },
+      spec: { nodeSelector: { gpu: 'none-has-one' }, containers: [{ name: 'executor', image: 'scripted:1' }] },
+    } as any);
+    expect((await run.end()).message).toMatch(/no-executors.*No executor ran for 3s: 0\/\d+ nodes are available/);
+    expect(await project.kube.get(corePath(project.namespace, 'pods', 'starved-exec-1'))).toBeUndefined();
+  });
+
+  it("restarts a driver that exits 0 with restart: 'always', until the run is cancelled", async ({ expect }) => {
+    const run = await startDag(project, 'always');
+    await expect.poll(() => run.started().length).toBeGreaterThan(3);
+    await run.handle.cancel();
+    expect((await run.end()).status).toBe('CANCELLED');
+  });
+});
+
+describe.concurrent('a run that is ended from outside', () => {
+  it('leaves nothing when it is cancelled while its pod is being created', async ({ expect }) => {
+    const run = await startDag(project, 'cancelled');
+    await expect.poll(async () => (await run.stage('job'))?.status, { interval: 5 }).toBe('running');
+    await run.handle.cancel();
+    expect((await run.end()).status).toBe('CANCELLED');
+    await expect.poll(run.pods).toEqual([]);
+    expect(events(run).at(-1)).not.toBe('start');
+  });
+
+  it('has its driver stopped before a new run of the same date starts one', async ({ expect }) => {
+    const first = await startDag(project, 'terminated');
+    await first.runningPod('job');
+    await first.handle.terminate();
+    const second = await startDag(project, 'terminated');
+    await second.runningPod('job');
+    second.touch('go');
+    expect((await second.end()).status).toBe('COMPLETED');
+    expect(events(second)).toEqual(IN_TURN);
+  });
+});
+
+it.concurrent('keeps declared and recognised secrets out of history and pod specs, though the job prints them', async ({
+  expect,
+}) => {
+  await project.kube.create(corePath(project.namespace, 'secrets'), {
+    metadata: { name: 'lake' },
+    stringData: { key: 'declared-91b4c7' },
+  } as any);
+  const run = await startDag(project, 'leaky');
+  expect((await run.end()).message).toContain('Last lines of the log');
+  const payloads = await historyText(run.handle);
+  expect(payloads).toContain('exited 1');
+  expect(payloads + JSON.stringify(await run.pods())).not.toMatch(/declared-91b4c7|literal-5d1e88/);
+});

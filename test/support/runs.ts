@@ -1,0 +1,95 @@
+import { randomUUID } from 'node:crypto';
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { vi } from 'vitest';
+import { corePath } from '../../src/kubernetes/api.ts';
+import type { Project } from './bed.ts';
+
+/** Config text: `script('sleep=1s')` is a job that runs those words and writes the ledger; `file('x')` is a file of the run. */
+export const SCRIPT_PRELUDE = `
+const file = (run, name) => import.meta.dirname + '/' + run.date + '.' + run.dag + '.' + name;
+const script = (...words) => ({
+  args: (run) => ['ledger=' + file(run, 'ledger'), ...words.map((word) => word.replace(/@(\\w+)/, (_, name) => file(run, name)))],
+});
+`;
+
+/** Starts a DAG as the Temporal UI does, with a random id, and gives a test what it needs to follow the run. */
+export async function startDag(project: Project, dag: string, input: any = { date: '2026-01-01' }) {
+  const id = randomUUID();
+  await project.temporal.workflow.start(dag, { workflowId: id, taskQueue: project.name, args: input ? [input] : [] });
+  const handle = project.temporal.workflow.getHandle(id);
+  const file = (name: string) => join(project.dir, `${input?.date}.${dag}.${name}`);
+  const stage = async (name: string) =>
+    (await handle.query<any>('status'))?.state.stages.find((one) => one.name === name);
+  const ledger = () =>
+    existsSync(file('ledger'))
+      ? readFileSync(file('ledger'), 'utf8')
+          .trim()
+          .split('\n')
+          .map((line) => JSON.parse(line))
+      : [];
+  const pods = async () =>
+    (await project.pods()).filter((pod) => pod.metadata?.annotations?.['sparkdag.io/workflow-id'] === id);
+
+  return {
+    id,
+    handle,
+    stage,
+    ledger,
+    pods,
+    /** Creates the file that `@name` stands for in a script. */
+    touch: (name: string) => writeFileSync(file(name), ''),
+    /** The stage of each container that really started, in order. */
+    started: () =>
+      ledger()
+        .filter(({ event }) => event === 'start')
+        .map(({ labels }) => labels['sparkdag.io/stage'])
+        .filter(Boolean),
+
+    /** The stage's pod, once the API server has it as running. */
+    async runningPod(name: string, not?: string) {
+      const find = async () =>
+        (await pods()).find(
+          ({ metadata, status }) =>
+            metadata?.labels?.['sparkdag.io/stage'] === name && status?.phase === 'Running' && metadata.uid !== not,
+        );
+      const pod = await vi.waitUntil(find, { timeout: 180_000, interval: 150 });
+      return { ...pod, uid: pod.metadata!.uid!, path: corePath(project.namespace, 'pods', pod.metadata!.name) };
+    },
+
+    /** Waits for the run to close, however it does. */
+    async end() {
+      const { result, failure } = await handle.result().then(
+        (result) => ({ result, failure: undefined }),
+        (error) => ({ result: error.cause?.details?.[0], failure: error.cause }),
+      );
+      const stages = Object.fromEntries((result?.state.stages ?? []).map((one) => [one.name, one]));
+      const statuses = Object.fromEntries(Object.entries<any>(stages).map(([name, { status }]) => [name, status]));
+      const causes = (name: string) => stages[name].attempts.map(({ verdict }) => verdict.cause);
+      return {
+        status: (await handle.describe()).status.name,
+        message: failure?.message,
+        result,
+        stages,
+        statuses,
+        causes,
+      };
+    },
+
+    /** Presses Reset, by default on the last workflow task. */
+    async reset(choose = (tasks: any[], _events: any[]) => tasks.at(-1)) {
+      const { events } = await handle.fetchHistory();
+      const task = choose(
+        events!.filter((event) => event.workflowTaskCompletedEventAttributes),
+        events!,
+      );
+      await project.temporal.workflowService.resetWorkflowExecution({
+        namespace: 'default',
+        workflowExecution: { workflowId: id },
+        workflowTaskFinishEventId: task.eventId,
+        requestId: randomUUID(),
+        reason: 'test',
+      });
+    },
+  };
+}
