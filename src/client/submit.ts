@@ -36,6 +36,8 @@ const JOB_KEY = 'job.json';
 /** In the memo, which outlives the Secret. */
 const DIGEST_KEY = 'sparkdagJob';
 const SECRET_BYTES = 2 ** 20;
+/** The reaper must not take the Secret before the run is open. */
+const START_WITHIN_MS = 60_000;
 const MAX_RACES = 5;
 
 /** Hands a job over in a Secret and starts its run, unless a run of its id is open or has succeeded. */
@@ -74,7 +76,7 @@ export async function submitJob(
         `${id} ran in namespace ${before.namespace} of cluster "${before.cluster}", where its driver may be left. Retry it there, or use another --id.`,
       );
     }
-    await storeJob(session, cluster, { id, ref }, job, Boolean(earlier));
+    if (!(await storeJob(session, cluster, { id, ref }, job, Boolean(earlier)))) continue;
     // A retry carries the old state, so that it finds a driver that is still running, or has succeeded unrecorded.
     const resume: Resume[] = closed?.result
       ? [{ plan: closed.result.plan, state: closed.result.state, commands: [{ type: 'retry' }] }]
@@ -120,13 +122,14 @@ async function recordedDigest({ temporal }: Session, id: string): Promise<unknow
   return undefined;
 }
 
+/** False when another submit stored a job first. */
 async function storeJob(
   { project, temporal }: Session,
   { api }: Cluster,
   { id, ref }: Omit<Submitted, 'outcome'>,
   job: SubmittedJob,
   isRetry: boolean,
-): Promise<void> {
+): Promise<boolean> {
   const json = Buffer.from(JSON.stringify(job));
   if (json.length > SECRET_BYTES) {
     throw new SparkdagError(
@@ -145,15 +148,24 @@ async function storeJob(
     },
     data: { [JOB_KEY]: json.toString('base64') },
   };
+  const path = corePath(ref.namespace, 'secrets', ref.secret);
+  const old = await api.get<V1Secret>(path);
+  if (old) {
+    const stored = Buffer.from(old.data?.[JOB_KEY] ?? '', 'base64');
+    const lastsMs = Date.parse(old.metadata?.annotations?.[ANNOTATIONS.keepUntil] ?? '') - Date.now();
+    // Another submit of the same job may have just stored it, and its run may be reading it.
+    if (stored.equals(json) && lastsMs > START_WITHIN_MS) return true;
+    if (!isRetry && lastsMs > 0 && digestOf(JSON.parse(stored.toString())) !== digestOf(job)) {
+      throw otherJob(id, 'is being submitted');
+    }
+    await api.delete(path, old.metadata?.uid);
+  }
   try {
     await api.create(corePath(ref.namespace, 'secrets'), secret);
+    return true;
   } catch (error) {
-    if (!hasStatus(error, 409)) throw error;
-    const path = corePath(ref.namespace, 'secrets', ref.secret);
-    const stored = (await api.get<V1Secret>(path))?.data?.[JOB_KEY];
-    const other = stored && digestOf(JSON.parse(Buffer.from(stored, 'base64').toString()));
-    if (other && other !== digestOf(job) && !isRetry) throw otherJob(id, 'is being submitted');
-    await api.patch(path, { metadata: secret.metadata, data: secret.data });
+    if (hasStatus(error, 409)) return false;
+    throw error;
   }
 }
 

@@ -56,6 +56,8 @@ const IDLE_FLAGS = {
 /** From the strongest: a setting's own flag, `--conf`, the properties file, spark-defaults.conf, the environment. */
 export function readSubmission({ flags, conf: given, main, args }: CommandLine, submitter: Submitter): Submission {
   if (!main) throw new UsageError('No application is named. Put its jar, .py or .R file after the options.');
+  if (!main.trim())
+    throw new UsageError('The application is a blank word. Look for a space after a line\'s closing "\\".');
   const { variables } = submitter;
   const confFolder = variables.SPARK_CONF_DIR || (variables.SPARK_HOME && posix.join(variables.SPARK_HOME, 'conf'));
   const sparkFiles = filesIn(confFolder, submitter);

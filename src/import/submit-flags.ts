@@ -66,10 +66,18 @@ export function parseCommandLine(argv: readonly string[], ownFlags = new Map<str
     const value = takesValue ? (attached ?? words.shift()) : '';
     if (value === undefined) throw new UsageError(`${flag} needs a value.`);
     if (ownFlags.has(flag)) line.own.push(...(takesValue ? [flag, value] : [word]));
-    else if (flag === '--conf') line.conf.set(...splitSetting(value, line.conf.size));
+    else if (flag === '--conf') addSetting(line, ...splitSetting(value, line.conf.size));
     else line.flags.set(flag, value);
   }
   return line;
+}
+
+/** Spark's launcher takes the flags for the driver's JVM as `--conf`, so for these alone the later of the two wins. */
+const LAUNCHER_FLAGS = ['--driver-memory', '--driver-java-options', '--driver-class-path', '--driver-library-path'];
+
+function addSetting({ conf, flags }: CommandLine, key: string, value: string): void {
+  conf.set(key, value);
+  for (const flag of LAUNCHER_FLAGS) if (SETTING_FLAGS[flag] === key) flags.delete(flag);
 }
 
 function splitSetting(setting: string, earlier: number): [key: string, value: string] {

@@ -6,12 +6,14 @@ import { checkSparkJob } from '../spark/check.ts';
 import type { ReadFile } from '../spark/job-files.ts';
 import { type SparkOptions, sparkOptionsSchema } from '../spark/options.ts';
 import { redactor } from '../spark/redact.ts';
+import { claimName } from './imported.ts';
 import type { Submission } from './spark-submit.ts';
 
 type Policy = Pick<PolicyOptions, 'restart' | 'timeouts'>;
 
 /** What a worker gets in place of a deployed config. It needs no file. */
 export interface SubmittedJob {
+  /** Fit for a DAG, which Spark's own app name need not be. */
   name: string;
   options: SparkOptions & Policy;
 }
@@ -51,7 +53,8 @@ export function prepareJob(
   const warnings = [...submission.warnings, ...lines(false)];
   if (master && !deployMode)
     warnings.push('With no --deploy-mode, spark-submit would run the driver here. It runs in a pod.');
-  return { job: { name, options: { ...options, ...policy, inlineFiles: Object.fromEntries(inlineFiles) } }, warnings };
+  const whole = { ...options, ...policy, inlineFiles: Object.fromEntries(inlineFiles) };
+  return { job: { name: claimName(name, new Set()), options: whole }, warnings };
 }
 
 function refuseOtherModes({ master, deployMode }: Submission): void {

@@ -89,6 +89,7 @@ describe('a script', () => {
     ['echo spark-submit a.py # spark-submit', 'never calls spark-submit'],
     ['\nspark-submit "a.py', 'job.sh: line 2: this is not valid shell'],
     ['\n\nspark-submit --memory 2g a.py', 'job.sh: line 3: spark-submit has no option --memory'],
+    ['spark-submit --name a \\ \n a.py', 'a space after a line'],
     ['f() { f; }; f', 'recurses too far'],
   ])('refuses %j', (script, message) => expect(imported(script)).rejects.toThrow(message));
 
