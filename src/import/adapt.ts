@@ -94,6 +94,7 @@ function placeFiles({ fields, conf, notes }: ImportedJob, placeholders: Placehol
       at,
       text: `${path} was on the submitting machine, and is ${found ? 'too large to ship' : 'not here'}. It is assumed to be in the image.`,
     });
+    if (path.includes('*')) notes.push({ at, text: 'Nothing expands * there. Write the name out.' });
     const written = uri.replace(/^file:(\/\/)?/, '');
     return `local://${path.startsWith('/') ? written : posix.join('/opt/spark/work-dir', written)}`;
   };

@@ -4,7 +4,7 @@ import { DYNAMIC, ENV_PREFIX, FILE_LISTS, K8S, ROLES, SHARED_NODE_SELECTOR, spli
 import { type SparkOptions, sparkOptionsSchema } from '../spark/options.ts';
 import { typedSettings } from '../spark/typed-settings.ts';
 import { Call } from './code.ts';
-import { type Fields, type ImportedJob, objectAt } from './imported.ts';
+import { type Fields, type ImportedJob, objectAt, textsOf } from './imported.ts';
 import { hasMarks, type Placeholders } from './placeholders.ts';
 
 const LISTS = [...Object.keys(FILE_LISTS), 'packages', 'excludePackages', 'repositories', 'imagePullSecrets'];
@@ -47,12 +47,16 @@ const MAPS: [prefix: string, path: string[]][] = [
 /** A run fixes these before it knows its params, or checks them against files. */
 const PINNED = ['image', 'namespace', 'serviceAccount', 'podTemplate', 'keytab', 'principal', ...LISTS];
 
+const VOLUME_KEY =
+  /^(spark\.kubernetes\.(driver|executor)\.volumes\.(\w+)\.([a-z\d-]+)\.)(mount|options)\.([a-zA-Z]+)$/;
+
 const fits = (path: string[], value: unknown): boolean => sparkOptionsSchema.safeParse(fieldsWith(path, value)).success;
 
 /** Moves each setting that a typed field says as well out of `conf`. */
 export function liftSettings(job: ImportedJob, placeholders: Placeholders): void {
   const { conf, fields, notes } = job;
   liftExecutors(job);
+  liftVolumes(job);
   for (const [key, value] of conf) {
     const map = MAPS.find(([prefix]) => key.startsWith(prefix));
     const path = map ? [...map[1], key.slice(map[0].length)] : FIELD_BY_KEY.get(key);
@@ -125,6 +129,27 @@ function liftExecutors({ conf, fields }: ImportedJob): void {
   } else if (instances !== undefined && (isDynamic ?? 'false') === 'false') {
     executor.instances = instances;
     conf.delete(fixed);
+  }
+}
+
+/** A volume moves as a whole or not at all. */
+function liftVolumes({ conf, fields }: ImportedJob): void {
+  const settings = [...conf].flatMap(([key, value]) => {
+    const [, prefix = '', role = '', type = '', name = '', group, option = ''] = VOLUME_KEY.exec(key) ?? [];
+    const path = group === 'options' ? [type, option] : [group === 'mount' && option === 'path' ? 'mountPath' : option];
+    return prefix ? [{ key, value, prefix, role, type, name, path }] : [];
+  });
+  for (const { prefix, role, type, name } of new Map(settings.map((one) => [one.prefix, one])).values()) {
+    const own = settings.filter((one) => one.prefix === prefix);
+    const volume: Fields = { mountPath: undefined, [type]: {} };
+    for (const { path, value } of own) {
+      const isSwitch = path[0] === 'readOnly' && /^(true|false)$/.test(String(value));
+      objectAt(volume, path.slice(0, -1))[path.at(-1) as string] = isSwitch ? value === 'true' : value;
+    }
+    const isWhole = own.length === [...conf.keys()].filter((key) => key.startsWith(prefix)).length;
+    if (!isWhole || textsOf([name, volume]).some(hasMarks) || !fits([role, 'volumes', name], volume)) continue;
+    objectAt(fields, [role, 'volumes'])[name] = volume;
+    for (const { key } of own) conf.delete(key);
   }
 }
 

@@ -100,7 +100,7 @@ export function readSubmission({ flags, conf: given, main, args }: CommandLine, 
 }
 
 /** Removes a setting, and returns its value. */
-export function take(conf: Map<string, string>, key: string): string | undefined {
+function take(conf: Map<string, string>, key: string): string | undefined {
   const value = conf.get(key);
   conf.delete(key);
   return value;

@@ -11,13 +11,13 @@ export function either(name: string, line: number, values: Value[], scope: Scope
     );
     return usual;
   }
-  const texts = distinct as string[];
-  const isInput = (text: string) => {
-    const input = scope.placeholders.sole(text);
-    return input !== undefined && !input.code && input.fallback === undefined;
-  };
   // "Take the argument if there is one, else yesterday" leaves one value that is no input.
-  const [fallback, ...others] = texts.filter((text) => !isInput(text));
+  const [fallback, ...others] = new Set(
+    (distinct as string[]).flatMap((text) => {
+      const input = scope.placeholders.sole(text);
+      return input && !input.code ? (input.fallback ?? []) : text;
+    }),
+  );
   const origin = `${name}, which the condition on line ${line} sets`;
   return scope.placeholders.mark({ name, origin, fallback: others.length === 0 ? fallback : undefined });
 }

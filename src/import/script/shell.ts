@@ -38,6 +38,7 @@ export class Shell implements Scope {
   /** The lines of the other programs that it runs, by name. */
   readonly otherCommands = new Map<string, Set<number>>();
   readonly notes = new Set<string>();
+  readonly unknownNames = new Set<string>();
   variables = new Map<string, Value>([['PWD', '.']]);
   positional: string[] | undefined;
   shifted = 0;

@@ -1,6 +1,7 @@
 import type { CommandExpansionPart, ParameterExpansionPart, Word, WordPart } from 'unbash';
 import { quote } from '../code.ts';
 import { dateCode, daysOf, INTERVAL_END, type Moment, RUN_DATE } from '../dates.ts';
+import { claimName } from '../imported.ts';
 import { hasMarks, type Placeholders } from '../placeholders.ts';
 
 /** A shell variable. Text in it may hold marks. */
@@ -16,6 +17,8 @@ export interface Scope {
   shifted: number;
   /** The line that is being read. */
   line: number;
+  /** The names of the values that could not be worked out. */
+  unknownNames: Set<string>;
   note(text: string): void;
   /** Follows a command substitution. Returns the words of its command, if it is just one. */
   substitute(part: CommandExpansionPart): string[] | undefined;
@@ -103,8 +106,12 @@ function expandPart(part: WordPart, scope: Scope, isQuoted: boolean, name?: stri
   }
 }
 
-const unknown = (what: string, { placeholders, line }: Scope, name = `line${line}`): string =>
-  placeholders.mark({ name, origin: `${what} on line ${line}, which was not worked out` });
+/** Each gets a param of its own, since nothing says that two are equal. */
+const unknown = (what: string, { placeholders, line, unknownNames }: Scope, name = `line${line}`): string =>
+  placeholders.mark({
+    name: claimName(name, unknownNames),
+    origin: `${what} on line ${line}, which was not worked out`,
+  });
 
 function parameter(key: string, scope: Scope, name?: string): Value {
   const { positional, placeholders, variables } = scope;

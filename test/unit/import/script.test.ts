@@ -36,6 +36,8 @@ describe('a script', () => {
     [`${JOB} $(date +%Y%m%d) \`date -d '2 days ago' +%F\` $(date -v-1d +%d)`, {}, ['20270301', '2027-02-27', '28']],
     [`D=$1; ${JOB} $(date -d "$D -1 day" +%F) \${D:0:4}`, { D: '2028-03-01' }, ['2028-02-29', '2028']],
     [`NOW=$(date +%s); ${JOB} $NOW`, { NOW: '5' }, ['5']],
+    [`${JOB} $(hostname) $$`, { line1: 'a', line1_2: 'b' }, ['a', 'b']],
+    [`E=dev; while getopts e: o; do case $o in e) E=$OPTARG;; esac; done; ${JOB} $E`, {}, ['dev']],
     [`A=$1; shift; B=$1; ${JOB} $A $B`, { A: 'a', B: 'b' }, ['a', 'b']],
     [`[ -z "$D" ] && D=$(date +%F)\n${JOB} $D`, {}, ['2027-03-01']],
     [`case $1 in a) R=eu;; b) R=us;; *) exit 1;; esac; ${JOB} $R`, { R: 'us' }, ['us']],
@@ -78,6 +80,14 @@ describe('a script', () => {
     const { code, dag } = await imported(script);
     expect(code).not.toContain('leak');
     expect(dag.options.params).toBeUndefined();
+  });
+
+  it('gives a volume its field, unless the field cannot say all of it', async () => {
+    const key = '-c spark.kubernetes.executor.volumes.hostPath';
+    const volumes = `${key}.a.mount.path=/a ${key}.a.mount.readOnly=true ${key}.a.options.path=/x ${key}.b.mount.path=/b ${key}.b.options.path=/y ${key}.b.options.type=Directory`;
+    const { executor, conf } = (await imported(`${SUBMIT} ${volumes} local:///a.py`)).job();
+    expect(executor.volumes).toEqual({ a: { mountPath: '/a', readOnly: true, hostPath: { path: '/x' } } });
+    expect(Object.keys(conf)).toHaveLength(3);
   });
 
   it('ships a file that lies beside it', async () => {
