@@ -27,7 +27,9 @@ export async function connectTemporal(sandbox: SandboxLink | undefined): Promise
   const { namespace, connectionOptions } = temporalSettings(sandbox);
   const connection = await Connection.connect({ ...connectionOptions, connectTimeout: '5s' }).catch(
     (error: unknown) => {
-      throw unreachableTemporal(connectionOptions.address, error);
+      // The SDK's own message is the same for a wrong key, a wrong certificate and a closed port.
+      const { cause } = error as Error;
+      throw unreachableTemporal(connectionOptions.address, isGrpcServiceError(cause) ? cause.details : error);
     },
   );
   return new Client({ connection, namespace, dataConverter });
