@@ -1,5 +1,6 @@
+import { randomUUID } from 'node:crypto';
 import { gunzipSync } from 'node:zlib';
-import type { WorkflowHandle } from '@temporalio/client';
+import type { Client, WorkflowHandle } from '@temporalio/client';
 
 const GZIP_MAGIC = 0x1f8b;
 
@@ -14,3 +15,24 @@ function textsIn(value: unknown): string[] {
 
 /** Every string and payload in a workflow's history, decoded, so that a search of it misses nothing. */
 export const historyText = async (handle: WorkflowHandle) => textsIn(await handle.fetchHistory()).join('\n');
+
+/** Presses Reset, by default on the last workflow task. */
+export async function resetWorkflow(
+  temporal: Client,
+  workflowId: string,
+  choose = (tasks: any[], _events: any[]) => tasks.at(-1),
+) {
+  const { runId } = await temporal.workflow.getHandle(workflowId).describe();
+  const { events } = await temporal.workflow.getHandle(workflowId, runId).fetchHistory();
+  const task = choose(
+    events!.filter((event) => event.workflowTaskCompletedEventAttributes),
+    events!,
+  );
+  await temporal.workflowService.resetWorkflowExecution({
+    namespace: 'default',
+    workflowExecution: { workflowId, runId },
+    workflowTaskFinishEventId: task.eventId,
+    requestId: randomUUID(),
+    reason: 'test',
+  });
+}

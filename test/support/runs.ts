@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { vi } from 'vitest';
 import { corePath } from '../../src/kubernetes/api.ts';
 import type { Project } from './bed.ts';
+import { resetWorkflow } from './history.ts';
 
 /** Config text: `script('sleep=1s')` is a job that runs those words and writes the ledger; `file('x')` is a file of the run. */
 export const SCRIPT_PRELUDE = `
@@ -76,20 +77,6 @@ export async function startDag(project: Project, dag: string, input: any = { dat
       };
     },
 
-    /** Presses Reset, by default on the last workflow task. */
-    async reset(choose = (tasks: any[], _events: any[]) => tasks.at(-1)) {
-      const { events } = await handle.fetchHistory();
-      const task = choose(
-        events!.filter((event) => event.workflowTaskCompletedEventAttributes),
-        events!,
-      );
-      await project.temporal.workflowService.resetWorkflowExecution({
-        namespace: 'default',
-        workflowExecution: { workflowId: id },
-        workflowTaskFinishEventId: task.eventId,
-        requestId: randomUUID(),
-        reason: 'test',
-      });
-    },
+    reset: (choose?: Parameters<typeof resetWorkflow>[2]) => resetWorkflow(project.temporal, id, choose),
   };
 }
