@@ -11,7 +11,7 @@ import { ensurePrograms } from './programs.ts';
 import { Server, type ServerSpec } from './server.ts';
 import { temporalServer } from './temporal-server.ts';
 
-export type ServerName = 'temporal' | (typeof CONTROL_PLANE)[number] | 'node-agent';
+type ServerName = 'temporal' | (typeof CONTROL_PLANE)[number] | 'node-agent';
 
 export interface SandboxOptions {
   /** Holds the state, which a later start takes up again. It is made private. */

@@ -10,8 +10,7 @@ import { type Env, isolatedEnv, type RunningCli, runCli, startCli } from './cli.
 import { createFolder, type Files, writeConfig } from './folder.ts';
 import { bedLink } from './servers.ts';
 
-export { CLI } from './cli.ts';
-export { bedLink, REPO, startBed } from './servers.ts';
+export { REPO, startBed } from './servers.ts';
 
 /** The key of both the label and the taint of a project's own nodes. Its value is the project's name. */
 export const PROJECT_LABEL = 'test.sparkdag.io/project';

@@ -3,7 +3,7 @@ import { text } from 'node:stream/consumers';
 import { packageFile } from '../../src/config/package-files.ts';
 import { spawnTied, stopProcess } from '../../src/sandbox/server.ts';
 
-export const CLI = packageFile('dist/src/cli/main.js');
+const CLI = packageFile('dist/src/cli/main.js');
 
 /** A value of `undefined` unsets the variable. */
 export type Env = Record<string, string | undefined>;
