@@ -12,7 +12,7 @@ interface Options extends CommonOptions {
   reason?: string;
 }
 
-export interface ScheduleAction {
+interface ScheduleAction {
   act(session: Session, selection: ScheduleSelection & Pick<Options, 'reason'>): Promise<ScheduleChange[]>;
   changed: string;
   unchanged: string;

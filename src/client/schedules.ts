@@ -35,9 +35,11 @@ async function setPaused(session: Session, selection: ScheduleSelection, paused:
   return mapLimited(await select(session, selection), AT_ONCE, async (dag): Promise<ScheduleChange> => {
     const schedule = await describeSchedule(temporal, project.name, dag);
     if (!schedule) return { dag, outcome: 'missing' };
-    const next = !paused && schedule.info.nextActionTimes[0]?.toISOString().replace('.000', '');
+    const handle = temporal.schedule.getHandle(schedule.scheduleId);
     const isChange = schedule.state.paused !== paused;
-    if (isChange) await temporal.schedule.getHandle(schedule.scheduleId)[paused ? 'pause' : 'unpause'](note);
+    if (isChange) await handle[paused ? 'pause' : 'unpause'](note);
+    // While it is paused, a schedule's next times stay as they were.
+    const next = !paused && (await handle.describe()).info.nextActionTimes[0]?.toISOString().replace('.000', '');
     return { dag, outcome: isChange ? 'changed' : 'unchanged', ...(next && { next }) };
   });
 }

@@ -1,7 +1,7 @@
 import type { Json } from './plan.ts';
 
 /** How a date's run ended. `unfinished`: the backfill was cancelled before the date had an outcome. */
-export type DateStatus = 'pending' | 'running' | 'succeeded' | 'failed' | 'cancelled' | 'unfinished';
+type DateStatus = 'pending' | 'running' | 'succeeded' | 'failed' | 'cancelled' | 'unfinished';
 
 export interface BackfillDate {
   /** An ISO time in UTC. */

@@ -13,7 +13,7 @@ export const revisionOf = (dag: Dag): string =>
   shortHash([calendarOf(dag), startOf(dag), catchUpOf(dag), dag.options.schedule?.params], 8);
 
 /** What a schedule was made from. It is kept in a calendar's comment, which lists show and a pause leaves alone. */
-export interface Stamp {
+interface Stamp {
   /** The first year of its DST corrections. */
   year: number;
   /** The current revision, then those that it replaced. */

@@ -34,8 +34,8 @@ export function dueBetween(dag: Dag, since: number, now: number): Due[] {
   const passed = (delay: number, lookBack: number) =>
     newestTicks(calendar, Math.max(since, now - lookBack) - delay, now - delay);
   const due: Due[] = [
-    ...passed(GRACE_MS, FRESH_MS).map((tick) => ({ dag, tick, why: 'fresh' as const })),
     ...passed(catchUpOf(dag) + GRACE_MS, LONGEST_OUTAGE_MS).map((tick) => ({ dag, tick, why: 'expired' as const })),
+    ...passed(GRACE_MS, FRESH_MS).map((tick) => ({ dag, tick, why: 'fresh' as const })),
   ];
   for (const readyBy of new Set(dag.stages.flatMap(({ options }) => options.readyBy ?? []))) {
     const stages = dag.stages.filter(({ options }) => options.readyBy === readyBy).map(({ name }) => name);

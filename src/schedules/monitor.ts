@@ -21,7 +21,7 @@ type MonitorServices = Pick<Services, 'project' | 'temporal' | 'logger'>;
 type Suspect = Due & { run: RunIdentity; id: string };
 
 /** A worker's first look, and its last one that finished. Losing them only repeats a look. */
-const looks = new WeakMap<MonitorServices, { first: number; last: number }>();
+const looks = new WeakMap<MonitorServices, { first: number; last: number; hasWaited?: boolean }>();
 
 /**
  * Raises what no run can, because there is no run: a skipped tick, and a deadline whose run never started. It also
@@ -38,18 +38,26 @@ export async function checkTicks(
   looks.set(services, look);
   const due = scheduledDags(project).flatMap((dag) => dueBetween(dag, look.last, now));
   const suspects = due.length > 0 ? await withoutRuns(services, due, look.first, now) : [];
+  let mustWait = false;
   await mapLimited(new Set(suspects.map(({ dag }) => dag)), AT_ONCE, async (dag) => {
     const schedule = await describeSchedule(temporal, project.name, dag.name);
     for (const suspect of suspects) {
       if (suspect.dag !== dag || !isTrouble(suspect, schedule) || (await wasStartedByHand(services, suspect))) continue;
-      for (const trouble of troublesOf(suspect, schedule)) await raise(trouble);
+      // Just after an outage, Temporal gets one more look's time to catch up.
+      if (isBehind(schedule, suspect.tick) && !look.hasWaited) mustWait = true;
+      else for (const trouble of troublesOf(suspect, schedule)) await raise(trouble);
     }
   });
-  look.last = now;
+  look.hasWaited = mustWait;
+  if (!mustWait) look.last = now;
 }
 
 const hasStarted = ({ info }: Pick<ScheduleSummary, 'info'>, tick: number): boolean =>
   info.recentActions.some(({ scheduledAt }) => scheduledAt.getTime() === tick);
+
+/** The schedule has not come to this tick yet. */
+const isBehind = (schedule: ScheduleDescription | undefined, tick: number): boolean =>
+  schedule?.state.paused === false && Number(schedule.info.nextActionTimes[0]) <= tick;
 
 /** Rules out nearly every tick with a few requests for all DAGs together. */
 async function withoutRuns(services: MonitorServices, due: Due[], firstLook: number, now: number): Promise<Suspect[]> {
@@ -79,7 +87,7 @@ function isTrouble({ tick, why }: Suspect, schedule: ScheduleDescription | undef
   if (tick < Number(info.lastUpdatedAt ?? 0) || hasStarted(schedule, tick)) return false;
   if (why === 'deadline') return true;
   if (state.paused || tick < resumedAt(schedule)) return false;
-  return why === 'fresh' || info.numActionsMissedCatchupWindow > 0;
+  return why === 'fresh' || info.numActionsMissedCatchupWindow > 0 || isBehind(schedule, tick);
 }
 
 /** A run from the Temporal UI has an id of its own, and the tick's key. */

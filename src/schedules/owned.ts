@@ -10,7 +10,7 @@ export interface ScheduleMemo {
   createdAt: number;
 }
 
-export type Owned<Schedule> = Schedule & ScheduleMemo;
+type Owned<Schedule> = Schedule & ScheduleMemo;
 
 export const scheduleId = runIdPrefix;
 

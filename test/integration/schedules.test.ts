@@ -170,12 +170,26 @@ describe('the monitor', () => {
     expect(await look(Date.now())).toEqual([]);
     expect(await look(tick + MINUTE)).toEqual([]);
     const nextStep = expect.stringContaining(`sparkdag backfill lost --from ${timeOf(calendar, tick)}`);
-    expect(await look(tick + 6 * MINUTE)).toMatchObject([{ event: 'tick-skipped', dag: 'lost', nextStep }]);
-    expect(await look(tick + 7 * MINUTE)).toEqual([]);
-    expect(await look(tick + 2 * HOUR)).toMatchObject([
-      { event: 'deadline-missed', dag: 'lost', stage: 'a' },
-      { event: 'deadline-missed', dag: 'paused', stage: 'a', message: expect.stringContaining('is paused') },
-    ]);
+    // To the monitor the server seems to be behind, as after an outage, so it gets until the next look.
+    expect(await look(tick + 6 * MINUTE)).toEqual([]);
+    expect(await look(tick + 7 * MINUTE)).toMatchObject([{ event: 'tick-skipped', dag: 'lost', nextStep }]);
+    expect(await look(tick + 8 * MINUTE)).toEqual([]);
+    const paused = {
+      event: 'deadline-missed',
+      dag: 'paused',
+      stage: 'a',
+      message: expect.stringContaining('is paused'),
+    };
+    expect(await look(tick + 2 * HOUR)).toMatchObject([paused]);
+    expect(await look(tick + 2 * HOUR + MINUTE)).toMatchObject([{ event: 'deadline-missed', dag: 'lost' }, paused]);
+  });
+
+  it('raises a tick that an outage has put past catching up', async () => {
+    const worker = await deploy(dagOf('orders', { ...calendar, catchUp: '1h' }));
+    const raised: any[] = [];
+    for (const now of [tick + 3 * HOUR, tick + 3 * HOUR + MINUTE])
+      await checkTicks(worker, async (trouble) => void raised.push(trouble), now);
+    expect(raised).toMatchObject([{ event: 'tick-skipped', message: expect.stringContaining('catchUp (1h)') }]);
   });
 
   it('tells of a schedule that someone deleted, again if raising it fails', async () => {

@@ -53,6 +53,4 @@ export function table(rows: readonly (readonly string[])[]): string[] {
 
 export const headings = (...names: string[]): string[] => names.map((name) => name && paint('dim', name));
 
-/** A word for a command that a person will paste into a shell. */
-export const shellWord = (text: string): string =>
-  /^[\p{L}\p{N}_.:/=+@-]+$/u.test(text) ? text : `'${oneLine(text).replaceAll("'", "'\\''")}'`;
+export { shellWord } from '../../shell-word.ts';

@@ -19,8 +19,8 @@ it('makes each thing due at exactly one of a day of looks', () => {
   );
   expect(told(looks.flat())).toEqual([
     'deadline 01-03T02 early',
-    'fresh 01-04T02',
     'expired 01-03T02',
+    'fresh 01-04T02',
     'deadline 01-04T02 late',
   ]);
 });
