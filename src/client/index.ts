@@ -59,6 +59,8 @@ export async function createClient({ config }: ClientOptions = {}) {
         throw explainGrpc(session, error);
       }
     },
+    /** A run's HTML page, critical path and right-sizing advice. */
+    report: (run: RunRef) => onRun(run, async (id) => (await import('../report/index.ts')).reportRun(session, id)),
     /** Runs failed stages again, in an open or a closed run. */
     retry: (run: RunRef, options?: RetryOptions) => onRun(run, (id) => retryRun(session, id, options)),
     /** Retries every run of a date that has a failed stage. */

@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { WorkflowFailedError, WorkflowNotFoundError } from '@temporalio/client';
 import { INTERNAL_TYPES, QUERIES, type RunResult } from '../dag/protocol.ts';
@@ -54,6 +55,8 @@ export async function readRun(session: Session, id: string): Promise<RunDetail> 
     if (!(error instanceof NoWorkerError)) throw error;
     run.unread = error.message;
   }
+  // A run that was retried or continued as new began before its latest execution did.
+  run.startedAt = run.result?.state.startedAt ?? run.startedAt;
   return run;
 }
 
@@ -101,19 +104,18 @@ export interface WaitOptions {
 
 /** Resolves as soon as the run closes, however it ends. It follows the run through a Reset. */
 export async function waitForRun(session: Session, id: string, options: WaitOptions = {}): Promise<RunDetail> {
-  const { temporal } = session;
   const watching = new AbortController();
   const { onProgress, signal = new AbortController().signal } = options;
   if (onProgress) void watch(session, id, onProgress, watching.signal);
   try {
     for (let run = await existingRun(session, id); ; ) {
       if (run.status === 'running') {
-        await temporal
-          .withAbortSignal(signal, () => temporal.workflow.getHandle(id).result())
-          .catch((error: unknown) => {
+        await abortable(session, signal, () => session.temporal.workflow.getHandle(id).result()).catch(
+          (error: unknown) => {
             signal.throwIfAborted();
             if (!(error instanceof WorkflowFailedError)) throw error;
-          });
+          },
+        );
       }
       run = await readRun(session, id);
       if (run.status !== 'running') return run;
@@ -121,6 +123,13 @@ export async function waitForRun(session: Session, id: string, options: WaitOpti
   } finally {
     watching.abort();
   }
+}
+
+/** The SDK adds a listener to its signal for each request and never removes it, so it gets a signal of its own. */
+function abortable<T>({ temporal }: Session, signal: AbortSignal, fn: () => Promise<T>): Promise<T> {
+  const own = AbortSignal.any([signal]);
+  setMaxListeners(0, own);
+  return temporal.withAbortSignal(own, fn);
 }
 
 const LOOK_EVERY_MS = 1000;
@@ -132,7 +141,7 @@ async function watch(session: Session, id: string, onProgress: (run: RunDetail) 
   while (!signal.aborted) {
     const began = Date.now();
     // A look that fails is only a missed frame: the wait itself reports a lost connection.
-    const run = await session.temporal.withAbortSignal(signal, () => readRun(session, id)).catch(() => undefined);
+    const run = await abortable(session, signal, () => readRun(session, id)).catch(() => undefined);
     if (run?.status === 'running' && !signal.aborted) onProgress(run);
     const rest = Math.min(LONGEST_REST_MS, Math.max(LOOK_EVERY_MS, (Date.now() - began) * REST_PER_READ));
     await sleep(rest, undefined, { signal }).catch(() => {});

@@ -1,4 +1,4 @@
-import { type Client, isGrpcServiceError } from '@temporalio/client';
+import { type Client, isGrpcServiceError, NamespaceNotFoundError } from '@temporalio/client';
 import { loadProject } from '../config/load.ts';
 import type { Project } from '../config/project.ts';
 import { SparkdagError } from '../problems.ts';
@@ -38,6 +38,8 @@ export function grpcCauseOf(error: unknown): { code: number; details: string } |
 
 /** Any other error comes back unchanged. */
 export function explainGrpc({ project }: Session, error: unknown): unknown {
+  if (error instanceof NamespaceNotFoundError)
+    return new SparkdagError(`Temporal has no namespace "${error.namespace}". Create it, or set TEMPORAL_NAMESPACE.`);
   const grpc = grpcCauseOf(error);
   if (!grpc) return error;
   const { namespace, connectionOptions } = temporalSettings(project.sandbox);

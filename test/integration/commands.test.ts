@@ -166,6 +166,14 @@ describe('with a worker', () => {
     expect(await client.wait(id)).toMatchObject({ status: 'succeeded' });
   });
 
+  it('marks a range of dates, but for those that have succeeded', async () => {
+    await listed('orders', '2024-03-02', 'succeeded');
+    const { stdout } = await cli('mark orders --from 2024-03-02 --to 2024-03-03 --reason moved');
+    expect(stdout).toBe('Marking 1 of 2 dates as succeeded.\n  2024-03-02 is left as it is: succeeded\n');
+    await client.wait(idOf('orders', '2024-03-03'));
+    expect((await stagesOf(idOf('orders', '2024-03-03'))).load).toMatchObject({ note: 'marked: moved', attempts: [] });
+  });
+
   it('shows closed runs once the worker has gone', async () => {
     await client.wait((await client.run('orders', { date: '2024-03-06' })).id);
     await listed('orders', '2024-03-06', 'failed');
@@ -176,6 +184,7 @@ describe('with a worker', () => {
     expect(grid!.stdout).toMatch(/extract +load +publish\n2024-03-06 .*✓ +✗ +!\n[\s\S]*2024-03-01 .*✓ +✓ +✓\n/);
     expect(report!.stdout).toBe('Wrote run.html\n');
     expect(await readFile(join(project.dir, 'run.html'), 'utf8')).toContain('<pre>no such table');
+    expect((await client.report('orders')).criticalPath).toEqual(['extract', 'load']);
     expect(graph!.stdout).toContain('s0 --> s1\n  s1 --> s2');
   });
 });

@@ -17,9 +17,9 @@ function count(text: string): number {
   return Number(text);
 }
 
-/** A memo has stages only once its run has closed, so an open run is asked. */
+/** A memo has stages only once its run has closed, so an open or terminated run is asked. */
 async function withStages(session: Session, run: RunSummary): Promise<RunSummary> {
-  if (run.status !== 'running') return run;
+  if (run.status !== 'running' && run.stages) return run;
   const { result } = await readRun(session, run.id);
   const now = Date.now();
   return { ...run, stages: result?.state.stages.map((stage) => [stage.name, stage.status, millisOf(stage, now)]) };

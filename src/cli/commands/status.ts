@@ -45,6 +45,7 @@ export default (command: Command): void => {
     .action((run: string | undefined, options: Options) => {
       const { all, tag, date } = options;
       if (run !== undefined && (all || tag)) command.error('error: name a run, or use --all or --tag, but not both');
+      if (run === undefined && date && options.wait) command.error('error: to wait for a date, name the DAG');
       return withSession(options.config, async (session) => {
         if (run !== undefined) return showOne(session, await findRun(session, { run, date }), options);
         if (all || tag || date) return showAll(session, options);

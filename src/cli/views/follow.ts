@@ -13,7 +13,7 @@ import { clip, shellWord } from './text.ts';
 const FRAME_LINES = 6;
 
 function progressOf(unit: Unit | StageState, now: number): string {
-  const attempt = unit.attempts.at(-1)?.number ?? 0;
+  const attempt = unit.status === 'pending' ? 0 : (unit.attempts.at(-1)?.number ?? 0);
   // A fan-out's counts change with every item, and each item has a line of its own.
   const remark = 'items' in unit && unit.status === 'running' ? '' : remarkOf(unit);
   const took = unit.endedAt === undefined ? '' : durationText(unit, now);

@@ -77,10 +77,11 @@ const indent = (text: string, prefix = '  '): string[] =>
 function failureLines(id: string, failure: BrokenUnit): string[] {
   const { name, unit, verdict } = failure;
   const attempt = unit.attempts.at(-1);
+  const cause = verdict.cause === unit.status ? '' : `: ${paint('bold', verdict.cause)}`;
   const log = verdict.logTail ? indent(verdict.logTail, `  ${paint('dim', '│')} `).slice(-LOG_LINES) : [];
   return [
     '',
-    `${signOf(unit.status)} ${paint('bold', oneLine(name))} ${unit.status}${attempt ? ` on attempt ${attempt.number}` : ''}: ${paint('bold', verdict.cause)}`,
+    `${signOf(unit.status)} ${paint('bold', oneLine(name))} ${unit.status}${attempt ? ` on attempt ${attempt.number}` : ''}${cause}`,
     ...indent(evidenceOf(failure)),
     ...log,
     ...(attempt?.pod && !verdict.neverRan ? [`  Whole log: sparkdag logs ${shellWord(id)} ${shellWord(name)}`] : []),
@@ -90,7 +91,10 @@ function failureLines(id: string, failure: BrokenUnit): string[] {
 
 /** Each failure's stage, cause, evidence, log tail and next step, and how to retry. */
 export function troubleLines({ id, status, result, failure }: RunDetail): string[] {
-  const failures = result ? failuresOf(result.state) : [];
+  // Where a person cancelled the whole run, the stages that this stopped need no explaining.
+  const failures = (result ? failuresOf(result.state) : []).filter(
+    ({ unit }) => status !== 'cancelled' || unit.status === 'failed',
+  );
   const lines = failures.slice(0, FAILURES_TOLD).flatMap((each) => failureLines(id, each));
   if (failures.length > FAILURES_TOLD)
     lines.push('', `And ${failures.length - FAILURES_TOLD} more. \`sparkdag report ${shellWord(id)}\` shows them.`);
