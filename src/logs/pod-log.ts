@@ -78,7 +78,10 @@ export async function* readPodLog(source: LogSource, request: LogRequest): Async
       if (lines.length > 0) yield lines.flatMap(masked);
       silence = setTimeout(giveUp, timeoutMs);
     }
-    if (rest && request.hasEnded) yield masked(rest);
+    if (!rest || !request.hasEnded) return;
+    // A kubelet that has removed the container says so in the body of a 200.
+    if (!parseLine(rest)) throw new Error('the node no longer has the log');
+    yield masked(rest);
   } finally {
     clearTimeout(silence);
     response.destroy();

@@ -44,7 +44,7 @@ export class Recording {
         this.unsavedLength += text.length;
         if (this.unsavedLength >= CHUNK_LENGTH) await this.save();
       }
-      isWhole = request.hasEnded === true && cursor.position.count > 0;
+      isWhole = request.hasEnded === true;
     } finally {
       clearInterval(timer);
       await this.save(undefined, isWhole);

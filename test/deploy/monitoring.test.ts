@@ -18,12 +18,13 @@ let project: Project;
 beforeAll(async () => {
   project = await createProject(`
     const good = defineDag({ name: 'good', schedule: { cron: '0 2 1 1 *' } }, (dag) => {
-      dag.spark('job', { args: ['fail-first=1:' + new URL('count', import.meta.url).pathname] });
+      const args = ['wait-for=' + new URL('go', import.meta.url).pathname];
+      for (const name of ['a', 'b']) dag.spark(name, { args, pool: 'one' });
     });
     const bad = defineDag({ name: 'bad' }, (dag) => void dag.spark('job', { restart: 'never', args: ['exit=1'] }));
     const invalid = defineDag({ name: 'invalid' }, (dag) => void dag.spark('job', { typo: 1 }));
     const broken = customChannel({ name: 'broken', send() { throw new Error('down'); } });
-    export default defineConfig({ ...base, dags: [good, bad, invalid], alerts: [broken] });`);
+    export default defineConfig({ ...base, dags: [good, bad, invalid], pools: { one: 1 }, alerts: [broken] });`);
 });
 afterAll(() => project.close());
 
@@ -100,9 +101,12 @@ test('Prometheus scrapes a worker, and finds every metric that the dashboard and
 
   const worker = await startWorker();
   await expect.poll(() => Promise.all(['/healthz', '/readyz', '/'].map(statusOf))).toEqual([200, 200, 404]);
-  await Promise.all(['good', 'bad'].map((dag) => project.cli(['run', dag, '--wait'])));
+  const runs = Promise.all(['good', 'bad'].map((dag) => project.cli(['run', dag, '--wait'])));
+  await expect.poll(() => query('sparkdag_waits_total{dag="good", reason="pool"}')).toHaveLength(1);
+  writeFileSync(join(project.dir, 'go'), '');
+  await runs;
   await expect.poll(() => query('sparkdag_runs_total{dag="bad", status="failed"}')).toEqual([1]);
-  await expect.poll(() => query('sparkdag_attempts_total{dag="good"}')).toEqual([1, 1]);
+  await expect.poll(() => query('sparkdag_attempts_total{dag="good", cause="succeeded"}')).toEqual([2]);
   await expect
     .poll(() => query('sparkdag_alert_deliveries_total{channel="broken", outcome="failed"} > 0'))
     .toHaveLength(1);

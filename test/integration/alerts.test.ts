@@ -49,7 +49,7 @@ test('one failure alerts each channel once, through an outage and a worker kill,
   const counts = () =>
     [slackPath, '/pager', '/hook'].map((path) => http.accepted(path).length).concat(smtp.mails.length);
 
-  // Slack is down, and the others do not wait for it. A long Retry-After puts the kill between two tries.
+  // Slack is down, and the others do not wait for it. Retry-After keeps its tries a few seconds apart.
   http.answers[slackPath] = [503, { 'retry-after': '3' }];
   const first = await project.startWorker({ env });
   expect((await project.cli(['run', 'orders', '--date', '2026-03-01', '--wait'])).code).toBe(1);

@@ -25,6 +25,18 @@ test('a short job costs one log request, however often it is finished', async ()
   expect(kube.logRequests()).toHaveLength(1);
 });
 
+test('a log that is empty is told from one that the node has lost', async () => {
+  const [silent, lost] = [kube.addPod('silent'), kube.addPod('lost')];
+  lost.serve = (response) => void response.end('unable to retrieve container logs for containerd://1');
+  for (const pod of [silent, lost]) {
+    pod.end();
+    await kube.archiver().finish(pod.ref, pod.object);
+  }
+  silent.vanish();
+  expect(await kube.read(silent)).toEqual([]);
+  await expect(kube.read(lost)).rejects.toThrow('the node no longer has the log');
+});
+
 test('no line repeats or goes missing through broken streams and two workers at once', async () => {
   const [first, second, pod] = [kube.archiver(), kube.archiver(), kube.addPod('a')];
   const followed: string[] = [];
