@@ -1,4 +1,4 @@
-import { Context } from '@temporalio/activity';
+import { cancellationSignal } from '@temporalio/activity';
 import { WorkflowNotFoundError } from '@temporalio/client';
 import { headOf, oneLine } from '../alerts/text.ts';
 import { describeRun, readRun, waitForRun } from '../client/inspect.ts';
@@ -6,10 +6,10 @@ import { startUnlessOpen } from '../client/start.ts';
 import type { DateOutcome, DateRequest } from '../dag/backfill.ts';
 import type { RunInput } from '../dag/protocol.ts';
 import { SparkdagError } from '../problems.ts';
+import { beating } from './heartbeat.ts';
 import type { Services } from './services.ts';
 
 const MESSAGE_LENGTH = 200;
-const HEARTBEATS_PER_TIMEOUT = 3;
 
 const failure = (message: string): string => headOf(oneLine(message), MESSAGE_LENGTH);
 
@@ -40,22 +40,17 @@ export function backfillActivities(session: Pick<Services, 'project' | 'temporal
       }
     },
 
-    async followBackfillDate(id: string): Promise<DateOutcome> {
-      const context = Context.current();
-      const every = (context.info.heartbeatTimeoutMs ?? 60_000) / HEARTBEATS_PER_TIMEOUT;
-      const heartbeats = setInterval(() => context.heartbeat(), every);
+    followBackfillDate: beating(async (id: string): Promise<DateOutcome> => {
       try {
-        const run = await waitForRun(session, id, { signal: context.cancellationSignal });
+        const run = await waitForRun(session, id, { signal: cancellationSignal() });
         if (run.status === 'succeeded') return { status: 'succeeded' };
         const status = run.status === 'cancelled' ? 'cancelled' : 'failed';
         return { status, message: failure(run.failure ?? run.status) };
       } catch (error) {
         if (!(error instanceof SparkdagError)) throw error;
         return { status: 'failed', message: failure(error.message) };
-      } finally {
-        clearInterval(heartbeats);
       }
-    },
+    }),
 
     /** Leaves a run that the backfill only waited for, such as tonight's. */
     async cancelBackfillDate({ id, since }: DateRequest): Promise<void> {

@@ -271,7 +271,8 @@ class Follower {
   /** Each return costs history, so a message that only changes its details is held back for a while. */
   private news(notice: Notice | undefined): FollowReply | undefined {
     const known = this.request.notice;
-    const isReworded = notice?.message !== known?.message && Date.now() - this.startedAt > REPEAT_AFTER_MS;
+    const isReworded =
+      notice && !known?.message.startsWith(notice.message) && Date.now() - this.startedAt > REPEAT_AFTER_MS;
     return notice?.reason !== known?.reason || isReworded
       ? { notice: notice ? { reason: notice.reason, message: notice.message } : null }
       : undefined;

@@ -1,47 +1,47 @@
-import { heartbeat } from '@temporalio/activity';
+import { ApplicationFailure } from '@temporalio/common';
 import pLimit from 'p-limit';
 import { timingOf } from '../config/timing.ts';
 import type { PoolMessage } from '../dag/pool.ts';
-import { INTERNAL_TYPES, SIGNALS } from '../dag/protocol.ts';
+import { FAILURE_TYPES, INTERNAL_TYPES, SIGNALS } from '../dag/protocol.ts';
 import type { PodRef } from '../dag/state.ts';
 import { claimsOf } from '../temporal/claims.ts';
 import { alertActivities } from './alerts.ts';
 import { backfillActivities } from './backfill.ts';
-import type { CreateRequest, FollowRequest, InExecution, ReleaseRequest, WasReset } from './contract.ts';
+import type { CreateRequest, FollowRequest, InExecution, Outcome, ReleaseRequest, WasReset } from './contract.ts';
 import { createPod } from './create.ts';
 import { currentWorkflow } from './definitions.ts';
 import { followPod } from './follow.ts';
 import { functionActivities } from './functions.ts';
+import { beating } from './heartbeat.ts';
 import { planActivities } from './plan.ts';
 import { type PodServices, releasePod, stopPod } from './release.ts';
 
 /** Creates and releases each have this many at work, so that a wide fan-out neither floods the API server nor delays a stop. */
 const CONCURRENT_WRITES = 16;
 
+/** Does no work for a workflow that has not yet noticed that it was reset. */
+const stageWork = <Request, Reply extends object>(activity: (request: Request) => Promise<Reply>) =>
+  beating(async (request: Request & InExecution): Promise<Reply | WasReset> => {
+    const { runId } = currentWorkflow();
+    if (runId !== request.execution) return { resetTo: runId };
+    const reply = await activity(request);
+    const { verdict } = reply as Partial<Outcome>;
+    if (!verdict || verdict.cause === 'succeeded' || verdict.cause === 'superseded') return reply;
+    // The same reply, as a failure, so that the attempt shows red in the Temporal UI's timeline.
+    const failure = ApplicationFailure.create({
+      type: FAILURE_TYPES.attempt,
+      message: `${verdict.cause}: ${verdict.message}`,
+      details: [reply],
+      nonRetryable: true,
+      category: 'BENIGN',
+    });
+    throw Object.assign(failure, { stack: '' });
+  });
+
 export function createActivities(services: PodServices) {
   const { temporal, project } = services;
-  const { heartbeatMs } = timingOf(project.config);
   const creating = pLimit(CONCURRENT_WRITES);
   const releasing = pLimit(CONCURRENT_WRITES);
-
-  /** Tells Temporal that the worker is alive. An activity that ends quickly sends nothing. */
-  const beating =
-    <Request, Reply>(activity: (request: Request) => Promise<Reply>) =>
-    async (request: Request): Promise<Reply> => {
-      const timer = setInterval(heartbeat, heartbeatMs / 3);
-      try {
-        return await activity(request);
-      } finally {
-        clearInterval(timer);
-      }
-    };
-
-  /** Does no work for a workflow that has not yet noticed that it was reset. */
-  const stageWork = <Request, Reply>(activity: (request: Request) => Promise<Reply>) =>
-    beating(async (request: Request & InExecution): Promise<Reply | WasReset> => {
-      const { runId } = currentWorkflow();
-      return runId === request.execution ? activity(request) : { resetTo: runId };
-    });
 
   const { planRun, planJob } = planActivities(services);
   const functions = functionActivities(services);

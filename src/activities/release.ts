@@ -87,6 +87,6 @@ export function waitingFor(subject: string, pod: V1Pod, node: NodeState): Notice
   if (node !== 'unreachable') return { reason: 'stopping', message: `${subject} is stopping.` };
   return {
     reason: 'node-unreachable',
-    message: `${subject} is on node ${pod.spec?.nodeName}, which is out of reach, so it may still be running. Once that machine has stopped, delete its Node, or run \`sparkdag retry RUN --force STAGE\`.`,
+    message: `${subject} is on node ${pod.spec?.nodeName}, which is out of reach, so it may still be running. Once that machine has stopped, delete its Node.`,
   };
 }

@@ -68,10 +68,9 @@ export interface BackfillResult {
 const AT_ONCE = 8;
 const LOOK_EVERY_MS = 2000;
 
-function rangeOf({ project }: Session, dagName: string, { from, to, params: overrides }: DateRange) {
+function rangeOf({ project }: Session, dagName: string, { from, to, params: given = {} }: DateRange) {
   const dag = project.dag(dagName);
   const calendar = calendarOf(dag);
-  const given = { ...dag.options.schedule?.params, ...overrides };
   const params = parseParams(dag, given);
   const ticks = ticksBetween(calendar, from, to);
   if (ticks.length === 0)

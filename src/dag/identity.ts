@@ -12,14 +12,15 @@ export const calendarOf = ({ options: { schedule, timeZone } }: Dag): Calendar =
   timeZone: schedule?.timeZone ?? timeZone ?? 'UTC',
 });
 
-/** The params with their defaults. Unknown ones are refused, since a typo would otherwise run with the default. */
-export function parseParams(dag: Dag, given: unknown): Json {
+/** The params over the schedule's and their defaults. Unknown ones are refused, since a typo would otherwise run with the default. */
+export function parseParams(dag: Dag, overrides?: object): Json {
+  const given = { ...dag.options.schedule?.params, ...overrides };
   const declared = dag.options.params ?? z.object({});
   const schema = declared instanceof z.ZodObject && !declared.def.catchall ? declared.strict() : declared;
-  const problems = problemsOf(schema, given ?? {}, 'params');
+  const problems = problemsOf(schema, given, 'params');
   if (problems.length > 0)
     throw new SparkdagError(`Bad params for "${dag.name}". ${problems.map(formatProblem).join(' ')}`);
-  const json = JSON.stringify(schema.parse(given ?? {}));
+  const json = JSON.stringify(schema.parse(given));
   if (Buffer.byteLength(json) > LIMITS.paramsBytes) {
     throw new SparkdagError(
       `The params of "${dag.name}" pass ${LIMITS.paramsBytes} bytes. Put large values in a file, and pass its path.`,

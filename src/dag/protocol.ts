@@ -63,7 +63,7 @@ export interface Resume extends RunSnapshot {
   commands?: Command[];
 }
 
-/** A run's result, and the first detail of its failure or cancellation. A terminated run answers the query instead. */
+/** A run's result, and the first detail of its failure. A cancelled or terminated run answers the query instead. */
 export interface RunResult extends RunSnapshot {
   input: RunInput;
 }
@@ -77,7 +77,12 @@ export const QUERIES = {
   claims: 'claims',
 } as const;
 
-export const FAILURE_TYPES = { run: 'RunFailed', job: 'SparkJobFailed', input: 'InvalidInput' } as const;
+export const FAILURE_TYPES = {
+  run: 'RunFailed',
+  attempt: 'AttemptEnded',
+  job: 'SparkJobFailed',
+  input: 'InvalidInput',
+} as const;
 
 export const MEMO_KEY = 'sparkdag';
 export const MEMO_STAGES = 100;

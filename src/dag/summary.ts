@@ -1,5 +1,7 @@
 import { formatMillis } from '../duration.ts';
 import { CAUSES, type Verdict } from '../restart/causes.ts';
+import { clip } from '../restart/log-evidence.ts';
+import { shellWord } from '../shell-word.ts';
 import { MEMO_STAGES, type RunMemo, type RunResult, type RunSnapshot } from './protocol.ts';
 import {
   isBroken,
@@ -52,7 +54,7 @@ export function failureMessage(state: RunState, workflowId: string): string {
     ...(others.length > 0
       ? [`Also: ${names.join(', ')}${others.length > names.length ? ` and ${others.length - names.length} more` : ''}.`]
       : []),
-    `To retry only what failed, press Reset and choose the last workflow task, or run: sparkdag retry '${workflowId.replaceAll("'", "'\\''")}'`,
+    `To retry only what failed, press Reset and choose the last event in the list, or run: sparkdag retry ${shellWord(workflowId)}`,
   ].join('\n\n');
 }
 
@@ -102,14 +104,14 @@ export function detailsOf({ plan, state }: RunSnapshot, now: number): string {
   const counts = new Map<string, number>();
   for (const { status } of state.stages) counts.set(status, (counts.get(status) ?? 0) + 1);
   const shown = mostTelling(state.stages, DETAILS_ROWS);
-  // The UI's cells have no padding.
-  const row = (cells: string[]) => `| ${cells.join(' &emsp;| ')} |`;
+  // The UI's cells have no padding, and its pane is narrow, so the pod shares the cause's column.
+  const row = (cells: string[]) => `| ${cells.join('\u2003| ')} |`;
   return [
     `**${markdownText(plan.run.dag)}** for ${plan.run.date}: ${[...counts].map(([status, count]) => `${count} ${status}`).join(', ')}`,
     ...(state.notice ? ['', markdownText(state.notice.message)] : []),
     '',
-    row(['Stage', 'State', 'Attempts', 'Duration', 'Pod', 'Cause']),
-    '|:--|:--|:--|:--|:--|:--|',
+    row(['Stage', 'State', 'Tries', 'Time', 'Cause and pod']),
+    '|:--|:--|:--|:--|:--|',
     ...shown.map((stage) => row(cellsOf(stage, plan.settings.historyServer, now))),
     ...(shown.length < state.stages.length
       ? ['', `\`sparkdag status\` shows the other ${state.stages.length - shown.length} stages.`]
@@ -133,13 +135,14 @@ function cellsOf(stage: StageState, historyServer: string | undefined, now: numb
   const link = attempt?.verdict
     ? historyServer && attempt.pod && `${historyServer}/history/${attempt.pod.appId}`
     : attempt?.sparkUi;
-  const pod = attempt?.pod?.name ?? '';
+  const url = link?.replace(/[()\s|]/g, (character) => `%${character.charCodeAt(0).toString(16).padStart(2, '0')}`);
+  const pod = stage.status === 'succeeded' ? 'history' : (attempt?.pod?.name ?? '');
+  const podCell = url ? `[${pod}](${url})` : stage.status === 'succeeded' ? '' : pod;
   return [
     markdownText(stage.name),
     `${isBroken(stage) ? `**${stage.status}**` : stage.status}${done ?? ''}`,
     attempts ? String(attempts) : '',
     stage.startedAt ? formatMillis(millisOf(stage, now)) : '',
-    link ? `[${pod}](${link.replace(/[()\s|]/g, (character) => `%${character.charCodeAt(0).toString(16)}`)})` : pod,
-    markdownText(why.length > 140 ? `${why.slice(0, 139)}…` : why),
+    [markdownText(clip(why, 140)), podCell].filter(Boolean).join(' · '),
   ];
 }

@@ -68,7 +68,7 @@ async function withoutRuns(services: MonitorServices, due: Due[], firstLook: num
     const schedule = schedules.get(dag.name);
     if (tick < Math.max(schedule?.createdAt ?? firstLook, now - retention)) return [];
     if (schedule && (hasStarted(schedule, tick) || (schedule.state.paused && why !== 'deadline'))) return [];
-    const run = identify(project.name, dag, tick, parseParams(dag, dag.options.schedule?.params));
+    const run = identify(project.name, dag, tick, parseParams(dag));
     return [{ ...each, run, id: runId(project.name, dag, run) }];
   });
   const found = new Set<string>();

@@ -21,7 +21,11 @@ export const activities = (summary: string, options: ActivityOptions = {}) =>
     ...options,
   });
 
-export const localActivities = proxyLocalActivities<Activities>({ startToCloseTimeout: '5s', retry: UNTIL_DONE });
+export const localActivities = (summary: string) =>
+  proxyLocalActivities<Activities>({ summary, startToCloseTimeout: '5s', retry: UNTIL_DONE });
+
+/** Temporal's id of the execution that is really running, which history then holds. */
+export const currentExecution = (): Promise<string> => localActivities('look for a Reset').currentExecution();
 
 export interface EventSinks extends Sinks {
   sparkdag: { event(event: RunEvent): void };

@@ -22,7 +22,7 @@ import {
 import { isBroken } from '../dag/state.ts';
 import { brokenUnits, failureMessage, memoOf } from '../dag/summary.ts';
 import { CAUSES } from '../restart/causes.ts';
-import { events, localActivities } from './activities.ts';
+import { currentExecution, events } from './activities.ts';
 import { acceptCommands, answerQueries, refusal } from './handlers.ts';
 import { plan, planAgain } from './planning.ts';
 import { DagRun } from './run.ts';
@@ -70,7 +70,7 @@ async function drive(run: DagRun): Promise<RunResult> {
     publish(run, false);
     if ((await run.proceed()) === 'continue-as-new') {
       // A Reset that nothing has noticed yet would otherwise be lost with this history.
-      await run.noticeReset(await localActivities.currentExecution());
+      await run.noticeReset(await currentExecution());
       if (!run.mayContinueAsNew()) continue;
       await makeContinueAsNewFunc({ memo: { [MEMO_KEY]: memoOf(run.result) } })(run.input, {
         plan: run.plan,
@@ -83,7 +83,7 @@ async function drive(run: DagRun): Promise<RunResult> {
     await Promise.all([run.admission.free(), condition(() => run.watchdog.isIdle && allHandlersFinished())]);
     // This shares the last workflow task with the failure, so a Reset to that task comes back here and goes on.
     const believed = run.execution;
-    await run.noticeReset(await localActivities.currentExecution());
+    await run.noticeReset(await currentExecution());
     await condition(allHandlersFinished);
     if (run.execution === believed && run.isFinished && endingOf(run) === ending) return close(run, ending);
   }
@@ -113,7 +113,7 @@ function close(run: DagRun, ending: Ending): RunResult {
   publish(run, true);
   events.event({ type: 'run-ended', ...originOf(run), status: ending, millis: Date.now() - run.state.startedAt });
   if (ending === 'succeeded') return run.result;
-  if (ending === 'cancelled') throw new CancelledFailure('The run was cancelled.', [run.result]);
+  if (ending === 'cancelled') throw new CancelledFailure('The run was cancelled.');
   const failure = ApplicationFailure.nonRetryable(
     failureMessage(run.state, workflowInfo().workflowId),
     FAILURE_TYPES.run,

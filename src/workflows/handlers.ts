@@ -5,7 +5,7 @@ import type { Plan } from '../dag/plan.ts';
 import { type Command, FAILURE_TYPES, JUST_RESET, QUERIES, UPDATES } from '../dag/protocol.ts';
 import { allUnits, heldAttempts, outputOf, type RunState, type StageState } from '../dag/state.ts';
 import { messageOf } from '../problems.ts';
-import { localActivities } from './activities.ts';
+import { currentExecution } from './activities.ts';
 import { planAgain } from './planning.ts';
 import type { DagRun } from './run.ts';
 
@@ -66,7 +66,7 @@ export function acceptCommands(run: DagRun): void {
     const handler = async (input: unknown) => {
       const command = commandOf(input);
       const believed = run.execution;
-      const execution = await localActivities.currentExecution();
+      const execution = await currentExecution();
       // A Reset applies later updates again. They were meant for attempts that this execution has not made.
       if (execution !== believed) {
         await run.noticeReset(execution);

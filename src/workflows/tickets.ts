@@ -32,7 +32,9 @@ export async function takeSlots(
   const isOver = () => isGranted() || isInterrupted();
   granted.delete(ticket.id);
   while (!isOver() && Date.now() < until) {
-    await localActivities.tellPool(pool, { take: { ...ticket, workflowId: workflowInfo().workflowId } });
+    await localActivities(`queue in ${pool}`).tellPool(pool, {
+      take: { ...ticket, workflowId: workflowInfo().workflowId },
+    });
     if (await condition(isOver, WORTH_MENTIONING_MS)) break;
     onQueued();
     await condition(isOver, Math.max(1, Math.min(ASK_AGAIN_MS, until - Date.now())));
@@ -42,5 +44,5 @@ export async function takeSlots(
 
 export async function freeSlots(pool: string, id: string): Promise<void> {
   granted.delete(id);
-  await localActivities.tellPool(pool, { free: id });
+  await localActivities(`leave ${pool}`).tellPool(pool, { free: id });
 }

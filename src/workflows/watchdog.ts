@@ -13,6 +13,7 @@ const NEVER = Number.POSITIVE_INFINITY;
 export class Watchdog {
   private due = 0;
   private handingOver = 0;
+  private lastHandOver: Promise<unknown> = Promise.resolve();
 
   constructor(
     private readonly run: RunSnapshot,
@@ -27,7 +28,7 @@ export class Watchdog {
     const key = alertKey(trouble);
     if (!this.run.plan.settings.hasAlerts || this.run.state.raised.includes(key)) return;
     this.run.state.raised.push(key);
-    this.handOver(this.activities(`alert: ${trouble.event}`).raiseAlert({ ...this.subject, ...trouble }));
+    this.handOver(() => this.activities(`alert: ${trouble.event}`).raiseAlert({ ...this.subject, ...trouble }));
   }
 
   /** With no stage, the whole run has succeeded. */
@@ -37,7 +38,7 @@ export class Watchdog {
     const mayHaveAlerts = stage === undefined || state.raised.some(isOwn);
     if (!plan.settings.hasAlerts || !mayHaveAlerts) return;
     state.raised = state.raised.filter((key) => !isOwn(key));
-    this.handOver(this.activities('resolve alerts').resolveAlerts({ ...this.subject, stage }));
+    this.handOver(() => this.activities('resolve alerts').resolveAlerts({ ...this.subject, stage }));
   }
 
   /** Brings the timer forward if this notice needs that, or with none, looks at everything again. */
@@ -96,9 +97,13 @@ export class Watchdog {
     return activities(summary, { startToCloseTimeout: '20s', retry: { maximumAttempts: 20, maximumInterval: '10s' } });
   }
 
-  private handOver(sending: Promise<unknown>): void {
+  /** In order, so that a raise which is being retried cannot land after its own resolve. */
+  private handOver(send: () => Promise<unknown>): void {
     this.handingOver++;
-    void sending.catch(() => {}).then(() => this.handingOver--);
+    this.lastHandOver = this.lastHandOver
+      .then(send)
+      .catch(() => {})
+      .then(() => this.handingOver--);
   }
 }
 

@@ -1,11 +1,13 @@
-import { workflowInfo } from '@temporalio/workflow';
+import { ActivityFailure, ApplicationFailure, workflowInfo } from '@temporalio/workflow';
 import type { InExecution, StageRef, WasReset } from '../activities/contract.ts';
 import type { Activities } from '../activities/index.ts';
 import type { Trouble } from '../dag/events.ts';
 import { type Plan, type PlannedStage, policyOf, type StagePolicy } from '../dag/plan.ts';
+import { FAILURE_TYPES } from '../dag/protocol.ts';
 import { type Attempt, type Unit, unitName } from '../dag/state.ts';
 import { formatMillis } from '../duration.ts';
 import { CAUSES, type Notice, type Verdict } from '../restart/causes.ts';
+import { shellWord } from '../shell-word.ts';
 import { activities, events } from './activities.ts';
 
 /** What a stage needs from the workflow that it runs in: a DAG's run, or a team's own workflow. */
@@ -63,14 +65,16 @@ export class Work {
     activity: (ref: StageRef & InExecution) => Promise<Reply | WasReset>,
   ): Promise<Reply | undefined> {
     const { plan, execution, scope } = this.host;
-    const reply = await activity({ run: plan.run, stage: this.stage.name, item: this.unit.item, ...scope, execution });
+    const ref = { run: plan.run, stage: this.stage.name, item: this.unit.item, ...scope, execution };
+    const reply = await activity(ref).catch((error: unknown) => replyIn<Reply>(error));
     if (!('resetTo' in reply)) return reply;
     await this.host.noticeReset(reply.resetTo);
     return undefined;
   }
 
   /** Says why the stage is not moving, or with nothing, that it is. */
-  notice(notice?: Notice | null): void {
+  notice(given?: Notice | null): void {
+    const notice = given && { reason: given.reason, message: given.message + this.wayOut(given) };
     const known = this.unit.notice;
     if (known?.reason === notice?.reason && known?.message === notice?.message) return;
     const isNew = known?.reason !== notice?.reason;
@@ -79,6 +83,14 @@ export class Work {
     if (notice && isNew) events.event({ type: 'wait-started', ...this.origin, ...notice });
     this.unit.notice = notice ? { ...notice, since: known && !isNew ? known.since : Date.now() } : undefined;
     this.host.changed(this);
+  }
+
+  /** The command that ends a wait for a person. */
+  private wayOut({ reason }: Notice): string {
+    const [run, stage] = [workflowInfo().workflowId, this.name].map(shellWord);
+    if (this.host.scope.isJob) return '';
+    if (reason === 'approval') return ` Or run: sparkdag mark ${run} ${stage} approved`;
+    return reason === 'node-unreachable' ? ` Or run: sparkdag retry ${run} --force ${stage}` : '';
   }
 
   /** The verdict on a wait that has passed its limit, with what it was waiting for. */
@@ -112,4 +124,11 @@ export class Work {
       nextStep: CAUSES[cause].next,
     });
   }
+}
+
+/** A reply that holds a bad verdict arrives as a failure. */
+function replyIn<Reply>(error: unknown): Reply {
+  const cause = error instanceof ActivityFailure ? error.cause : undefined;
+  if (cause instanceof ApplicationFailure && cause.type === FAILURE_TYPES.attempt) return cause.details?.[0] as Reply;
+  throw error;
 }

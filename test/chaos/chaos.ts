@@ -1,9 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { until } from '../support/until.ts';
 import { FAULTS, strayCreates } from './faults.ts';
 import { judge } from './judge.ts';
 import { Night } from './operator.ts';
 import { UNITS } from './scenario.ts';
-import { createWorld, randomFrom, until } from './world.ts';
+import { createWorld, randomFrom } from './world.ts';
 
 export interface ChaosOptions {
   seed: number;

@@ -1,11 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { corePath } from '../../src/kubernetes/api.ts';
 import { addNode, removeNode } from '../../src/sandbox/nodes.ts';
+import { until } from '../support/until.ts';
 import type { Life } from './ledger.ts';
 import type { Night } from './operator.ts';
 import type { Exchange } from './proxy.ts';
 import { configAt } from './scenario.ts';
-import { until, type World } from './world.ts';
+import type { World } from './world.ts';
 
 /** A driver that is live as the fault begins, and the run that it belongs to. */
 export interface Target {
@@ -120,10 +121,18 @@ export const FAULTS: Record<string, Fault> = {
         type: 'ERROR',
         object: { kind: 'Status', code: 410, reason: 'Expired', message: 'too old resource version' },
       };
-      return proxy.detachWatches().map((response) => response.end(`${JSON.stringify(expired)}\n`)).length > 0;
+      return Boolean(
+        await until(
+          () => proxy.detachWatches().map((response) => response.end(`${JSON.stringify(expired)}\n`)).length,
+          20_000,
+        ),
+      );
     },
   },
-  'silent watch': { lane: 'api', inject: async ({ proxy }) => proxy.detachWatches().length > 0 },
+  'silent watch': {
+    lane: 'api',
+    inject: async ({ proxy }) => Boolean(await until(() => proxy.detachWatches().length, 20_000)),
+  },
   'expired token': {
     lane: 'api',
     async inject({ proxy }) {

@@ -3,10 +3,11 @@ import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import { corePath } from '../../src/kubernetes/api.ts';
 import { historyText } from '../support/history.ts';
+import { until } from '../support/until.ts';
 import type { Life } from './ledger.ts';
 import type { Night } from './operator.ts';
 import { POOL_SLOTS, UNITS } from './scenario.ts';
-import { until, type World } from './world.ts';
+import type { World } from './world.ts';
 
 /** A gate that the old execution opened just before a Reset can start its driver this much later. */
 const RESET_SLACK_MS = 20_000;
@@ -83,7 +84,7 @@ async function describeHung(night: Night): Promise<string> {
   const units = (status?.state.stages ?? [])
     .flatMap((stage) => stage.items ?? [stage])
     .filter((unit) => unit.status === 'running' || unit.notice);
-  return `${night.handle.workflowId}: ${JSON.stringify([status?.state.notice, units.map(({ attempts, ...unit }) => ({ ...unit, attempt: attempts.at(-1) }))])}`;
+  return `${night.handle.workflowId}: ${JSON.stringify([night.lastError, status?.state.notice, units.map(({ attempts, ...unit }) => ({ ...unit, attempt: attempts.at(-1) }))])}`;
 }
 
 /** What is still there once the reaper and the garbage collector have had their time, unless it is within its keeping time. */

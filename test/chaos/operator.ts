@@ -3,8 +3,9 @@ import { join } from 'node:path';
 import { WorkflowExecutionAlreadyStartedError } from '@temporalio/client';
 import { commandRun } from '../../src/client/command.ts';
 import { resetWorkflow } from '../support/history.ts';
+import { until } from '../support/until.ts';
 import { type Params, UNITS } from './scenario.ts';
-import { until, type World } from './world.ts';
+import type { World } from './world.ts';
 
 const PATIENCE_MS = 90_000;
 
@@ -18,6 +19,7 @@ export class Night {
   /** Its drivers may have outlived their pool tickets. */
   wasOrphaned = false;
   result: any;
+  lastError: string | undefined;
   private wasStopped = false;
   private isFixed = false;
   private busy: Promise<unknown> = Promise.resolve();
@@ -44,7 +46,9 @@ export class Night {
   /** A person does one thing at a time. */
   act<T>(action: () => Promise<T>): Promise<T> {
     const done = this.busy.then(action);
-    this.busy = done.catch(() => {});
+    this.busy = done.catch((error) => {
+      this.lastError = error.message;
+    });
     return done;
   }
 

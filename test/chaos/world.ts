@@ -1,12 +1,12 @@
 import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
-import { Project } from '../../src/config/project.ts';
+import { loadProject } from '../../src/config/load.ts';
 import { corePath } from '../../src/kubernetes/api.ts';
 import { WatchedCollection } from '../../src/kubernetes/watch.ts';
 import { addNode } from '../../src/sandbox/nodes.ts';
 import { createProject, startBed } from '../support/bed.ts';
 import type { RunningCli } from '../support/cli.ts';
+import { until } from '../support/until.ts';
 import { readLedgers } from './ledger.ts';
 import { startProxy } from './proxy.ts';
 import { configAt, PLANTED } from './scenario.ts';
@@ -35,19 +35,6 @@ export function randomFrom(seed: number) {
       .sort((a, b) => a.key - b.key)
       .map(({ item }) => item);
   return { next, pick, shuffle, chance: (odds: number) => next() < odds };
-}
-
-/** Polls until `look` gives something. A server that is down is only a reason to look again. */
-export async function until<T>(look: () => T | Promise<T>, limitMs: number): Promise<T | undefined> {
-  const deadline = Date.now() + limitMs;
-  do {
-    const found = await Promise.resolve()
-      .then(look)
-      .catch(() => undefined);
-    if (found) return found;
-    await sleep(250);
-  } while (Date.now() < deadline);
-  return undefined;
 }
 
 /** Real servers of its own, two workers behind a proxy, and a witness of what the API server records. */
@@ -108,7 +95,7 @@ export async function createWorld(seed: number, sabotage: string | undefined) {
     exposed,
     ledgers,
     random: randomFrom(seed + 1),
-    session: { project: new Project({ name: project.name }, dir), temporal: project.temporal },
+    session: { project: await loadProject(join(dir, 'sparkdag.config.ts')), temporal: project.temporal },
     lives: () => readLedgers(ledgers),
     liveDrivers: () => readLedgers(ledgers).filter(({ end }) => !end),
     workerOutput: () => everyWorker.map((worker) => worker.output()).join('\n'),

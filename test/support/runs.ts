@@ -1,10 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { vi } from 'vitest';
 import { corePath } from '../../src/kubernetes/api.ts';
 import type { Project } from './bed.ts';
 import { resetWorkflow } from './history.ts';
+import { until } from './until.ts';
 
 /** Config text: `script('sleep=1s')` is a job that runs those words and writes the ledger; `file('x')` is a file of the run. */
 export const SCRIPT_PRELUDE = `
@@ -54,7 +54,8 @@ export async function startDag(project: Project, dag: string, input: any = { dat
           ({ metadata, status }) =>
             metadata?.labels?.['sparkdag.io/stage'] === name && status?.phase === 'Running' && metadata.uid !== not,
         );
-      const pod = await vi.waitUntil(find, { timeout: 180_000, interval: 150 });
+      const pod = await until(find, 180_000);
+      if (!pod) throw new Error(`No pod of ${name} came to run: ${JSON.stringify(await stage(name))}`);
       return { ...pod, uid: pod.metadata!.uid!, path: corePath(project.namespace, 'pods', pod.metadata!.name) };
     },
 

@@ -4,6 +4,7 @@ import { basename, dirname, join, relative, resolve } from 'node:path';
 import type { Command } from 'commander';
 import { packageFile } from '../../config/package-files.ts';
 import { messageOf, SparkdagError } from '../../problems.ts';
+import { shellWord } from '../../shell-word.ts';
 import { print } from '../options.ts';
 
 const TEMPLATE = packageFile('templates/project');
@@ -40,9 +41,6 @@ async function create(path: string, content: string | Buffer): Promise<void> {
   }
   print(`Created  ${path}`);
 }
-
-const shellWord = (text: string): string =>
-  /^[\w@+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
 
 /** What a folder's package.json says of sparkdag, if it has one that says anything. */
 async function dependencyIn(dir: string): Promise<string | undefined> {

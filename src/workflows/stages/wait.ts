@@ -49,7 +49,7 @@ export const waitForPreviousRun = (work: Work): Promise<void> =>
 export async function waitForApproval(work: Work): Promise<void> {
   work.notice({
     reason: 'approval',
-    message: `Waiting for a person: send the update ${UPDATES.approve}, or run \`sparkdag mark RUN STAGE approved\`.`,
+    message: `Waiting for a person: send the update ${UPDATES.approve}.`,
   });
   await pause((work.deadline as number) - Date.now(), () => isEnded(work));
   finish(work);
