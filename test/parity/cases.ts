@@ -90,7 +90,20 @@ export const CASES: Record<string, Case> = {
   'flags joined by = and -c': {
     argv: ['--driver-memory=3g', '-c', 'spark.a=b=c', '--conf=spark.d=e', '--name=joined', PYTHON],
   },
-  'a flag against the same conf key': { argv: ['--driver-memory', '2g', ...spark({ 'driver.memory': '5g' }), ...JAR] },
+  'flags against the same conf keys': {
+    argv: [
+      ...['--driver-memory', '2g', '--executor-memory', '2g', '--driver-cores', '2'],
+      ...['--driver-java-options', '-Da=flag', '--driver-library-path', '/flag'],
+      ...spark({
+        'driver.memory': '5g',
+        'executor.memory': '5g',
+        'driver.cores': 3,
+        'driver.extraJavaOptions': '-Da=conf',
+      }),
+      ...spark({ 'driver.extraLibraryPath': '/conf', 'driver.extraClassPath': '/conf' }),
+      ...['--driver-class-path', '/flag', ...JAR],
+    ],
+  },
   'an explicit overhead': { argv: [...spark({ 'driver.memory': '2048M', 'driver.memoryOverhead': 100 }), PYTHON] },
   'the overhead factors': {
     argv: [
