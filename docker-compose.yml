@@ -27,7 +27,7 @@ services:
     environment:
       SQL_PLUGIN: postgres12
       SQL_HOST: postgres
-      SQL_PORT: '5432'
+      SQL_PORT: "5432"
       SQL_USER: temporal
       SQL_PASSWORD: *password
     volumes:
@@ -41,7 +41,7 @@ services:
       temporal-schema: { condition: service_completed_successfully }
     environment:
       DB: postgres12
-      DB_PORT: '5432'
+      DB_PORT: "5432"
       POSTGRES_SEEDS: postgres
       POSTGRES_USER: temporal
       POSTGRES_PWD: *password
@@ -70,7 +70,7 @@ services:
     environment:
       TEMPORAL_ADDRESS: temporal:7233
       # The UI is served over plain HTTP, where some browsers drop a secure cookie and its buttons then fail.
-      TEMPORAL_CSRF_COOKIE_INSECURE: 'true'
+      TEMPORAL_CSRF_COOKIE_INSECURE: "true"
     ports:
       - 127.0.0.1:8233:8080
 

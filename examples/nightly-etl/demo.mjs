@@ -6,10 +6,11 @@ import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { packageFile } from '../../dist/src/config/package-files.js';
 import { findSandbox } from '../../dist/src/config/sandbox-link.js';
 import { corePath, KubeApi } from '../../dist/src/kubernetes/api.js';
 import { ensurePrograms } from '../../dist/src/sandbox/programs.js';
-import { packageFile, spawnTied, stopProcess } from '../../dist/src/sandbox/server.js';
+import { spawnTied, stopProcess } from '../../dist/src/sandbox/server.js';
 
 const DATE = '2026-12-01';
 

@@ -34,6 +34,7 @@ export function checkAdmission({ cluster, namespace, workloads }: Place): Promis
       );
       if (finding) findings.push(...same.map(({ name }) => ({ ...finding, stage: name })));
     }
+    if (workloads.length === 0) return [];
     return orElse(byMistake(findings), "In a dry run the API server admits every stage's pod.");
   });
 }

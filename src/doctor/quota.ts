@@ -50,6 +50,7 @@ export function checkQuota({ cluster, namespace, workloads }: Place): Promise<Fi
   return attempt('the quota', async () => {
     const { items } = await cluster.api.list<V1ResourceQuota>(corePath(namespace, 'resourcequotas'));
     if (items.length === 0) return ok('No ResourceQuota limits the namespace.');
+    if (workloads.length === 0) return [];
     return orElse(
       items.flatMap((quota) => against(quota, workloads)),
       'Each stage fits in the quota on its own.',

@@ -7,8 +7,6 @@ import getPort, { portNumbers } from 'get-port';
 import { messageOf, SparkdagError } from '../problems.ts';
 import type { Program } from './programs.ts';
 
-export { packageFile } from '../config/package-files.ts';
-
 export const LOOPBACK = '127.0.0.1';
 
 const READY_TIMEOUT_MS = 240_000;
