@@ -11,6 +11,7 @@ import { Clusters } from '../src/kubernetes/clusters.ts';
 import { NamespaceViews } from '../src/kubernetes/namespace-view.ts';
 import { LogArchiver } from '../src/logs/archive.ts';
 import { connectTemporal, installationId } from '../src/temporal/connection.ts';
+import { listRuns } from '../src/temporal/runs.ts';
 import type { EventSinks } from '../src/workflows/activities.ts';
 import { Chores } from './chores.ts';
 import { recordEvent } from './metrics.ts';
@@ -43,7 +44,7 @@ export async function startEngine(project: Project, logger: Logger) {
   const activities = createActivities(services);
   const chores = new Chores(logger);
 
-  chores.once('watch the namespaces of the config', () => watchNamespaces(services));
+  chores.once('watch the namespaces that jobs use', () => watchNamespaces(services));
   const inEveryNamespace = (chore: typeof reapPods) => () =>
     Promise.all(views.all().map((view) => chore(services, view)));
   chores.every(reapMs, 'reap pods', inEveryNamespace(reapPods));
@@ -69,13 +70,16 @@ export async function startEngine(project: Project, logger: Logger) {
 }
 
 /** So that the reaper sees pods that no activity of this worker has asked about. */
-async function watchNamespaces({ project, views }: PodServices): Promise<void> {
+async function watchNamespaces({ project, views, temporal }: PodServices): Promise<void> {
   const places = Object.keys(project.config.clusters ?? { default: {} }).map((cluster) => views.of({ cluster }));
   for (const opening of places) opening.catch(() => {});
   for (const dag of [...project.dags, ...project.jobs]) {
     await setImmediate();
     if (project.isValid(dag)) await Promise.all(targetsOf(project.config, dag).map((target) => views.of(target)));
   }
+  // A cluster that has left the config is out of reach.
+  for await (const run of listRuns(temporal, project.name))
+    await Promise.allSettled(run.places.map((place) => views.of(place)));
   await Promise.all(places);
 }
 

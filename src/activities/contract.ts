@@ -43,6 +43,7 @@ export interface CreateRequest extends StageRef {
   attemptId: string;
   target: NonNullable<StagePolicy['target']>;
   adjustments?: Adjustments | undefined;
+  hasRefusalLasted: boolean;
   /** A person has said that the earlier driver, which holds the name, is dead. */
   forced?: boolean | undefined;
 }
@@ -75,7 +76,7 @@ export interface Outcome {
 }
 
 /** An outcome means that the driver is proven dead, or gone. */
-export type FollowReply = Outcome | { stop: Verdict } | { notice: Notice | null };
+export type FollowReply = Outcome | { stop: Verdict } | { notice: Notice | null } | { isAdopted: true };
 
 export interface ReleaseRequest {
   pod: PodRef;

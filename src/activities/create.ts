@@ -42,7 +42,7 @@ export async function createPod(services: PodServices, request: CreateRequest): 
     if (!(error instanceof KubeError)) return { verdict: verdictFrom('invalid', error) };
     const message = redactor(secretsIn(manifests))(error.message);
     if (error.isTransient) return { notice: { reason: 'api-unreachable', message } };
-    const refusal = judgeRefusal(error.status, message);
+    const refusal = judgeRefusal(error.status, message, request.hasRefusalLasted);
     return 'verdict' in refusal ? { ...refusal, pod } : refusal;
   }
 }
@@ -53,7 +53,7 @@ async function render(
 ): Promise<Manifests | Required<Pick<CreateReply, 'verdict'>>> {
   const { project, dag, stage } = await definitionOf(services, request);
   const { attemptId, target, item, adjustments, run } = request;
-  const outputs = hasComputedFields(stage) ? await outputsFor(services, request) : {};
+  const outputs = hasComputedFields(stage) ? await outputsFor(services, request, stage) : {};
   try {
     return renderStage(project.config, dag, stage, run, {
       id: attemptId,

@@ -52,10 +52,18 @@ export function currentWorkflow(): { workflowId: string; runId: string } {
 }
 
 /** Outputs are fetched and not passed in, so that history holds each of them once. */
-export async function outputsFor({ temporal }: Services, { stage, hasOutputs }: StageRef): Promise<Outputs> {
-  if (!hasOutputs) return {};
+export async function outputsFor(
+  { temporal }: Services,
+  { hasOutputs }: StageRef,
+  stage: StageDefinition,
+): Promise<Outputs> {
+  if (!hasOutputs) {
+    const before = new Set(stage.options.after as StageDefinition[] | undefined);
+    for (const { options } of before) for (const earlier of options.after ?? []) before.add(earlier as StageDefinition);
+    return Object.fromEntries([...before].map(({ name }) => [name, null]));
+  }
   const { workflowId, runId } = currentWorkflow();
-  return temporal.workflow.getHandle(workflowId, runId).query<Outputs, [string]>(QUERIES.outputs, stage);
+  return temporal.workflow.getHandle(workflowId, runId).query<Outputs, [string]>(QUERIES.outputs, stage.name);
 }
 
 let maskEnvironment: ((text: string) => string) | undefined;

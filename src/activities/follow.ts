@@ -16,6 +16,7 @@ import {
   isGated,
   isHeld,
   isProvenDead,
+  isStillReporting,
   mainStatus,
   type NodeState,
   timeOf,
@@ -29,7 +30,8 @@ import { type PodServices, waitingFor } from './release.ts';
 
 /** Enough for a PySpark failure with its Java stack, and the shutdown lines after it. */
 const EVIDENCE_LINES = 600;
-const READ_EVENTS_AFTER_MS = 10_000;
+/** What clears up sooner than this is not worth a request or a notice. */
+const PATIENCE_MS = 10_000;
 const REPEAT_AFTER_MS = 60_000;
 const SUPERSEDED: Verdict = {
   cause: 'superseded',
@@ -48,7 +50,7 @@ class Follower {
   /** The kubelet's final delete erases this from the pod. */
   private stopRequestedAt: number | undefined;
   private readonly startedAt = Date.now();
-  private lastObservedAt = Date.now();
+  private failingSince: number | undefined;
   private starvedSince: number;
   private logReadAt = Date.now();
   private warning: { readAt: number; text: string | undefined } | undefined;
@@ -79,7 +81,7 @@ class Follower {
         const changed = new Promise<void>((resolve) => {
           wake = resolve;
         });
-        const reply = await this.look().catch((error: unknown) => this.cannotObserve(error));
+        const reply = await this.tryToLook();
         if (reply) return reply;
         await changed;
       }
@@ -110,13 +112,12 @@ class Follower {
       this.isOpened = true;
       if (!this.pod || isGated(this.pod)) this.see(opened);
     }
-    if (this.view.pods.isCurrent) this.lastObservedAt = Date.now();
-    else if (this.pod && !isProvenDead(this.pod, 'unknown') && this.view.lastError)
-      return this.cannotObserve(this.view.lastError);
+    const { pods, lastError } = this.view;
+    if (!pods.isCurrent && lastError && this.pod && !isProvenDead(this.pod, 'unknown')) throw lastError;
 
     // A success needs no second look. Anything else may rest on a watch that is behind.
     let node = await this.view.nodes.state(this.pod?.spec?.nodeName);
-    const isLate = !this.view.pods.get(ref.uid) && Date.now() - this.startedAt > READ_EVENTS_AFTER_MS;
+    const isLate = !this.view.pods.get(ref.uid) && Date.now() - this.startedAt > PATIENCE_MS;
     if (
       !this.pod ||
       this.isGone ||
@@ -133,7 +134,11 @@ class Follower {
     if (this.isGone && !(pod && mainStatus(pod)?.state?.terminated && !isInherited)) return this.vanished(node);
     if (!pod) return undefined;
     if (isInherited && !isHeld(pod) && isProvenDead(pod, node)) return this.vanished(node);
-    if (isProvenDead(pod, node)) return this.outcome(pod, node);
+    if (isProvenDead(pod, node))
+      return !this.isGone && isStillReporting(pod, node, Date.now()) ? undefined : this.outcome(pod, node);
+    // Had the reaper taken the pod while no execution claimed it, that would show by now.
+    const hasOutlastedReaper = Date.now() - this.startedAt > timingOf(this.services.project.config).reapMs;
+    if (isInherited && hasOutlastedReaper && !isDeleting(pod)) return { isAdopted: true };
     const { stop, notice } = await this.assess(pod, node);
     return stop && !isStopping ? { stop } : this.news(notice);
   }
@@ -198,7 +203,7 @@ class Follower {
       return { notice: waitingFor('The driver', pod, node) };
     }
     if (isDeleting(pod)) {
-      const isOverdue = now > (timeOf(pod.metadata?.deletionTimestamp) ?? now) + READ_EVENTS_AFTER_MS;
+      const isOverdue = now > (timeOf(pod.metadata?.deletionTimestamp) ?? now) + PATIENCE_MS;
       return isOverdue ? { notice: waitingFor('The driver', pod, node) } : {};
     }
     if (deadline && now >= deadline)
@@ -224,8 +229,7 @@ class Follower {
     const pendingMs = now - this.since('pending');
     // A missing volume shows only in events. Pods that wait for a node need none, and they may be thousands.
     const isDue =
-      pendingMs >= Math.min(READ_EVENTS_AFTER_MS, limits.start / 2) &&
-      now - (this.warning?.readAt ?? 0) > REPEAT_AFTER_MS;
+      pendingMs >= Math.min(PATIENCE_MS, limits.start / 2) && now - (this.warning?.readAt ?? 0) > REPEAT_AFTER_MS;
     if (pod.spec?.nodeName && isDue) this.warning = { readAt: now, text: await latestWarning(this.api, ref) };
     const stall = assessPending(pod, pendingMs, limits.start, this.warning?.text);
     return notice?.reason === 'pending' ? { notice, ...stall } : stall;
@@ -258,14 +262,17 @@ class Follower {
   }
 
   /** A failure to observe is never the job's failure, but after a while it is worth saying. */
-  private cannotObserve(error: unknown): FollowReply | undefined {
-    if (!(error instanceof KubeError)) throw error;
-    const isBrief =
-      Date.now() - Math.min(this.lastObservedAt, this.isOpened ? Number.POSITIVE_INFINITY : this.startedAt) <
-      READ_EVENTS_AFTER_MS;
-    return isBrief
-      ? undefined
-      : this.news({ reason: 'api-unreachable', message: `The driver cannot be observed. ${error.message}` });
+  private async tryToLook(): Promise<FollowReply | undefined> {
+    try {
+      const reply = await this.look();
+      this.failingSince = undefined;
+      return reply;
+    } catch (error) {
+      if (!(error instanceof KubeError)) throw error;
+      this.failingSince ??= Date.now();
+      if (Date.now() - this.failingSince < PATIENCE_MS) return undefined;
+      return this.news({ reason: 'api-unreachable', message: `The driver cannot be observed. ${error.message}` });
+    }
   }
 
   /** Each return costs history, so a message that only changes its details is held back for a while. */

@@ -1,5 +1,5 @@
 import { cancellationSignal } from '@temporalio/activity';
-import type { Run, StageOptions } from '../dag/define.ts';
+import type { Run, StageDefinition, StageOptions } from '../dag/define.ts';
 import { type Json, LIMITS } from '../dag/plan.ts';
 import { runContext } from '../dag/render.ts';
 import { itemText } from '../dag/state.ts';
@@ -19,14 +19,14 @@ export function functionActivities(services: Services) {
     cause: Cause,
     call: (options: StageOptions, run: Run<unknown, never>) => Promise<Reply>,
   ): Promise<Reply | { verdict: Verdict }> {
-    const outputs = await outputsFor(services, ref);
-    let options: StageOptions;
+    let stage: StageDefinition;
     try {
-      options = (await definitionOf(services, ref)).stage.options;
+      ({ stage } = await definitionOf(services, ref));
     } catch (error) {
       return { verdict: verdictFrom('invalid', error) };
     }
-    return call(options, runContext(ref.run, ref.item, outputs)).catch((error: unknown) => {
+    const outputs = await outputsFor(services, ref, stage);
+    return call(stage.options, runContext(ref.run, ref.item, outputs)).catch((error: unknown) => {
       cancellationSignal().throwIfAborted();
       const frames =
         error instanceof SparkdagError

@@ -7,7 +7,7 @@ import { deletePod, readPod, refOf, removeExecutors, removeFinalizer } from '../
 import { deleteReceipt, writeReceipt } from '../kubernetes/receipts.ts';
 import type { LogArchiver } from '../logs/archive.ts';
 import type { Notice } from '../restart/causes.ts';
-import { hasEnded, isDeleting, isHeld, isProvenDead, type NodeState } from '../restart/pod.ts';
+import { hasEnded, isDeleting, isHeld, isProvenDead, isStillReporting, type NodeState } from '../restart/pod.ts';
 import { judge } from '../restart/verdict.ts';
 import type { ReleaseRequest } from './contract.ts';
 import { evidenceOf, resultOf } from './outcome.ts';
@@ -43,6 +43,7 @@ export async function disposeOrphan(
 ): Promise<Notice | undefined> {
   const { api } = view.cluster;
   const node = await view.nodes.state(pod.spec?.nodeName);
+  if (isStillReporting(pod, node, Date.now())) return waitingFor(`The driver ${pod.metadata?.name}`, pod, node);
   const succeeded = isProvenDead(pod, node) && judge(await evidenceOf(api, pod, node)).cause === 'succeeded';
   if (succeeded && isHeld(pod)) {
     const keepUntil = new Date(Date.now() + timingOf(services.project.config).keepUnrecordedSuccessMs);

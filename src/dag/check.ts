@@ -157,5 +157,5 @@ function checkReferences(dag: Dag, stage: StageDefinition, surroundings: Surroun
 
 function checkJob(dag: Dag, stage: StageDefinition, surroundings: Surroundings): Problem[] {
   if (stage.kind === 'spark') return checkSparkJob(sparkLevels(surroundings, dag, stage), surroundings);
-  return stage.kind === 'container' ? checkContainerJob(containerLevels(surroundings, dag, stage)) : [];
+  return stage.kind === 'container' ? checkContainerJob(containerLevels(surroundings, dag, stage), surroundings) : [];
 }

@@ -14,6 +14,7 @@ import {
   unitName,
   unitsOf,
 } from './state.ts';
+import { cancel, close, isUnderWay, reopen } from './transitions.ts';
 
 /** The state of a run that has not begun. */
 export function initialState(plan: Plan, { only, from, markSucceeded }: RunInput, now: number): RunState {
@@ -40,16 +41,20 @@ export function carryOver(plan: Plan, state: RunState): void {
   state.stages = plan.stages.map(({ name }) => known.get(name) ?? { name, ...newUnit() });
 }
 
-/** Marks what was in flight when the run was reset or closed. Its pods may have been taken since. */
-export function inherit(state: RunState): void {
+/** Takes over what was in flight when the run was reset or closed, with fresh budgets. Its pods may have been taken since. */
+export function inherit(state: RunState, now: number): void {
   for (const unit of allUnits(state)) {
     const attempt = unit.attempts.at(-1);
     if (attempt && holdsPod(unit)) attempt.inherited = true;
+    if (unit.status !== 'running') continue;
+    Object.assign(unit, { startedAt: now, spent: undefined, notBefore: undefined });
+    if (unit.notice) unit.notice.since = now;
   }
 }
 
 /** Ends everything that is open: what runs is told to stop, and the rest never starts. */
 export function cancelAll(state: RunState, message: string, now: number): void {
+  state.retryDue = undefined;
   for (const stage of state.stages) if (isOpen(stage)) cancel(stage, message, now);
 }
 
@@ -69,30 +74,31 @@ export function applyCommand(plan: Plan, state: RunState, command: Command, now:
   const attempt = unit.attempts.at(-1);
 
   switch (command.type) {
-    case 'retry':
-      if (isOpen(unit) && !unitsOf(unit as StageState).some(isBroken))
+    case 'retry': {
+      const hasFailed = unitsOf(unit as StageState).some(isBroken);
+      if (!hasFailed && (unit.status === 'pending' || isUnderWay(unit)))
         throw refuse(`is ${unit.status}. Wait for it, or cancel it first.`);
-      if (!command.only) reopenAfter(plan, state, [index], true);
-      reopen(unit, unitsOf(unit as StageState).some(isBroken));
+      const following = command.only ? [] : stagesAfter(plan, state, index);
+      const busy = following.find(isUnderWay);
+      if (busy) throw refuse(`is followed by "${busy.name}", which is running. Wait for that, or cancel it first.`);
+      for (const later of following) reopen(later);
+      reopen(unit, hasFailed ? 'broken items' : 'all');
       break;
+    }
     case 'cancel':
       if (!isOpen(unit)) throw refuse(`is already ${unit.status}.`);
       cancel(unit, command.reason ? `Cancelled: ${command.reason}` : 'Cancelled by a person.', now);
       return;
-    case 'mark': {
+    case 'mark':
       if (!['succeeded', 'skipped'].includes(command.as))
         throw refuse('can be marked "succeeded" or "skipped": set "as" to one of them.');
       if (typeof command.reason !== 'string' || !command.reason.trim())
         throw refuse('needs a "reason", which is kept with the run.');
-      const isWaiting = ['wait', 'approval'].includes(unit.notice?.reason ?? '');
-      if (unit.status === 'running' && !isWaiting) throw refuse('is running. Cancel it first, then mark it.');
-      reopenAfter(plan, state, [index], false);
-      for (const item of (unit as StageState).items?.filter((one) => one.status !== 'succeeded') ?? [])
-        item.status = command.as;
+      if (isUnderWay(unit)) throw refuse('is running. Cancel it first, then mark it.');
+      for (const later of stagesAfter(plan, state, index).filter(wasHeldBack)) reopen(later);
       close(unit, command.as, `marked: ${command.reason}`, now);
       if (command.output !== undefined) unit.output = command.output;
       break;
-    }
     case 'approve':
       if (unit.notice?.reason !== 'approval') throw refuse('is not waiting for approval.');
       close(unit, 'succeeded', command.reason ? `approved: ${command.reason}` : 'approved', now);
@@ -103,21 +109,41 @@ export function applyCommand(plan: Plan, state: RunState, command: Command, now:
       attempt.forced = true;
       return;
   }
-  if (unit !== stage && !isOpen(stage)) reopen(stage, true, false);
+  if (unit !== stage && !isOpen(stage)) reopen(stage, 'no items');
   rearmAlerts(state);
 }
 
-/** Gives whatever failed fresh budgets, and runs what follows it again. */
+/** Gives whatever has failed fresh budgets, and runs what follows it again, clean-up stages included. */
 export function retryBroken(plan: Plan, state: RunState): void {
-  const broken = [...state.stages.entries()].filter(([, stage]) => isBroken(stage) || stage.items?.some(isBroken));
-  const roots = broken.map(([index]) => index);
-  const following = downstreamOf(plan, roots);
-  const isRoot = (index: number) => !plan.stages[index]?.after.some((dependency) => following.has(dependency));
-  for (const index of following) {
-    const stage = state.stages[index] as StageState;
-    if (isRoot(index)) reopen(stage, true);
-    else if (stage.status !== 'running' && stage.status !== 'excluded') reopen(stage, false);
+  state.retryDue = state.stages
+    .filter((stage) => isBroken(stage) || stage.items?.some(isBroken))
+    .map(({ name }) => name);
+  applyDueRetry(plan, state);
+}
+
+/** A retry waits for a clean-up stage that is running, which might otherwise remove the new attempt's files. */
+export function applyDueRetry(plan: Plan, state: RunState): void {
+  if (!state.retryDue) return;
+  const due = new Set(state.retryDue);
+  const affected = downstreamOf(
+    plan,
+    [...state.stages.keys()].filter((index) => due.has(state.stages[index]?.name ?? '')),
+  );
+  const stages = [...affected].map((index) => ({
+    stage: state.stages[index] as StageState,
+    isRoot: !plan.stages[index]?.after.some((dependency) => affected.has(dependency)),
+  }));
+  if (
+    stages.some(
+      ({ stage, isRoot }) => !isRoot && unitsOf(stage).some((unit) => unit.status === 'running' && holdsPod(unit)),
+    )
+  )
+    return;
+  for (const { stage, isRoot } of stages) {
+    if (isRoot ? isBroken(stage) || stage.items?.some(isBroken) : stage.status !== 'excluded')
+      reopen(stage, isRoot ? 'broken items' : 'all');
   }
+  state.retryDue = undefined;
   rearmAlerts(state);
 }
 
@@ -126,46 +152,12 @@ function rearmAlerts(state: RunState): void {
   state.raised = [...new Set(state.raised.map((key) => key.replace(/^(?!deadline-missed)[^/]*/, 'earlier')))];
 }
 
-/** After a mark, only what was blocked runs. After a retry, all that follows does, clean-up stages included. */
-function reopenAfter(plan: Plan, state: RunState, roots: number[], all: boolean): void {
-  const following = [...downstreamOf(plan, roots)]
-    .filter((index) => !roots.includes(index))
-    .map((index) => state.stages[index] as StageState);
-  const running = all && following.find((stage) => stage.status === 'running');
-  if (running) throw new SparkdagError(`"${running.name}" follows it and is running. Wait for it, or cancel it first.`);
-  const neverRan = (stage: StageState) =>
-    stage.status === 'upstream-failed' || (stage.status === 'skipped' && !stage.note?.startsWith('marked'));
-  for (const stage of following) if (all || neverRan(stage)) reopen(stage, false);
-}
+const stagesAfter = (plan: Plan, state: RunState, index: number): StageState[] =>
+  [...downstreamOf(plan, [index])].slice(1).map((later) => state.stages[later] as StageState);
 
-/** A fan-out that keeps its items runs only the broken ones again. Otherwise it lists them anew. */
-function reopen(unit: Unit, keepItems: boolean, retryItems = true): void {
-  const stage = unit as StageState;
-  for (const field of ['spent', 'notBefore', 'abort', 'verdict', 'note', 'output', 'endedAt'] as const)
-    delete unit[field];
-  // An item that still holds a pod must stay, or nothing would let go of it.
-  if (stage.items && (keepItems || stage.items.some(holdsPod))) {
-    for (const item of stage.items) if (retryItems && (isBroken(item) || !keepItems)) reopen(item, false);
-    unit.status = keepItems ? 'running' : 'pending';
-    return;
-  }
-  delete stage.items;
-  delete stage.isPrepared;
-  delete unit.startedAt;
-  unit.status = 'pending';
-}
-
-function cancel(unit: Unit, message: string, now: number): void {
-  const { items } = unit as StageState;
-  for (const item of items ?? []) if (isOpen(item)) cancel(item, message, now);
-  if (unit.status === 'pending') close(unit, 'cancelled', message, now);
-  else if (!items) unit.abort = { cause: 'cancelled', message };
-}
-
-function close(unit: Unit, status: Unit['status'], note: string, now: number): void {
-  Object.assign(unit, { status, note: note.slice(0, 500), endedAt: unit.endedAt ?? now });
-  delete unit.verdict;
-}
+/** It did not run because of what came before it. */
+const wasHeldBack = ({ status, note }: StageState): boolean =>
+  status === 'upstream-failed' || (status === 'skipped' && !note?.startsWith('marked'));
 
 /** The stage or item that a person named. */
 export function locate(state: RunState, name: string | undefined): { index: number; stage: StageState; unit: Unit } {

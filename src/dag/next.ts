@@ -19,9 +19,6 @@ export interface Moves {
   isFinished: boolean;
 }
 
-/** Waits take no slot, but each has an activity pending now and then, and Temporal allows 2,000 of those. */
-const PARALLEL_WAITS = 500;
-
 /** What may happen now. */
 export function next(plan: Plan, state: RunState): Moves {
   const moves: Moves = { settle: [], start: [], hasWork: false, isFinished: true };
@@ -43,7 +40,9 @@ export function next(plan: Plan, state: RunState): Moves {
 
     const lane = isWait(planned) ? 'waits' : 'work';
     moves.hasWork ||= lane === 'work';
-    const units = unitsOf(stage);
+    // A fan-out that is to list its items anew waits for the old ones to let go.
+    if (stage.status === 'pending' && stage.items?.some(holdsPod)) continue;
+    const units = stage.status === 'pending' ? [stage] : unitsOf(stage);
     let ownRoom = policyOf(plan, planned).maxParallel - units.filter((unit) => unit.status === 'running').length;
     for (const unit of units) {
       if (room[lane] <= 0 || ownRoom <= 0) break;
@@ -66,7 +65,7 @@ function roomLeft(plan: Plan, state: RunState): { work: number; waits: number } 
   }
   return {
     work: Math.min(plan.maxParallel, LIMITS.parallel - count.releasing) - count.work,
-    waits: PARALLEL_WAITS - count.waits,
+    waits: plan.maxWaits - count.waits,
   };
 }
 

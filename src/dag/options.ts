@@ -72,7 +72,7 @@ export const waitSchema = stageSchema.extend({
   timeout: durationSchema.optional(),
 });
 
-export const isSchema = (value: unknown): value is z.ZodType =>
+const isSchema = (value: unknown): value is z.ZodType =>
   typeof (value as z.ZodType | undefined)?.safeParse === 'function';
 export const schemaSchema = z.custom<z.ZodType>(isSchema, 'expected a zod schema');
 

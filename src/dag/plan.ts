@@ -71,6 +71,8 @@ export interface Plan {
   admission: { capacity: number; priority: number };
   /** How many stages may run at once. */
   maxParallel: number;
+  /** Waits take no slot, but each has an activity pending now and then. */
+  maxWaits: number;
   settings: RunSettings;
 }
 

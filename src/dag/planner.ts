@@ -27,6 +27,10 @@ export interface PlanningContext extends Inherited {
   settings: RunSettings;
 }
 
+/** Each activity's input holds the run's params, and all that one workflow task schedules must fit in 4 MiB. */
+const BYTES_AT_ONCE = 3_300_000;
+const REQUEST_BYTES = 1200;
+
 const PRIORITY = { latest: 2, past: 1, backfill: 0 };
 
 export function buildPlan(
@@ -61,6 +65,10 @@ export function buildPlan(
     };
   });
 
+  const third = Math.min(
+    LIMITS.parallel / 2,
+    Math.floor(BYTES_AT_ONCE / (Buffer.byteLength(JSON.stringify(run)) + REQUEST_BYTES) / 3),
+  );
   const { tags = [], maxActiveRuns = 1, maxParallel = LIMITS.parallel } = dag.options;
   return {
     run,
@@ -71,7 +79,8 @@ export function buildPlan(
       capacity: Math.max(maxActiveRuns, backfill?.parallel ?? 0),
       priority: backfill ? PRIORITY.backfill : isPast ? PRIORITY.past : PRIORITY.latest,
     },
-    maxParallel,
+    maxParallel: Math.min(maxParallel, 2 * third),
+    maxWaits: third,
     settings: context.settings,
   };
 }

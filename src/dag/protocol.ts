@@ -96,6 +96,8 @@ export interface RunMemo {
   tags: string[];
   /** It was started with `only` or `from`, so its success is not the date's. */
   isPartial?: boolean;
+  /** Where its pods run, so that the reaper finds them even when the config no longer names the place. */
+  places: { cluster: string; namespace: string }[];
   /** The DAGs that it waits for. */
   awaits?: string[];
   /** Written when the run closes: name, status and duration in milliseconds of its first stages, broken ones always first in line. */

@@ -38,8 +38,10 @@ export interface Attempt {
   stopping?: Verdict;
   /** A person has said that the driver is dead. */
   forced?: boolean;
-  /** The run was reset or resumed since the attempt began. */
+  /** The run was reset or resumed, and the attempt's pod has not yet been seen to outlast the reaper. */
   inherited?: boolean;
+  /** A person has marked or retried the stage, so this attempt's verdict no longer decides it. */
+  isOverruled?: boolean;
   verdict?: Verdict;
   /** Its pod has been let go. Until then the attempt claims the pod. */
   released?: boolean;
@@ -82,6 +84,8 @@ export interface RunState {
   startedAt: number;
   /** Why the whole run waits, such as for another run of its DAG. */
   notice?: Notice & { since: number };
+  /** Failed stages whose retry waits for a running stage that follows them. */
+  retryDue?: string[];
   /** Its ticket in the pool that gives the runs of its DAG their turns. */
   ticket?: string;
   /** The alerts raised so far, so that each is raised once. */

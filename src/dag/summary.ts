@@ -74,12 +74,16 @@ export function memoOf({ plan, state, input }: RunResult, endedAt?: number): Run
   const { key, date, tick, params } = plan.run;
   const awaits = [...new Set(plan.stages.flatMap((stage) => stage.awaits ?? []))];
   const isPartial = Boolean(input.only || input.from) && state.stages.some(({ status }) => status === 'excluded');
+  const targets = plan.policies.flatMap(({ target }) => target ?? []);
   const memo: RunMemo = {
     key,
     date,
     tick,
     params,
     tags: plan.tags,
+    places: [
+      ...new Map(targets.map(({ cluster, namespace }) => [`${cluster}/${namespace}`, { cluster, namespace }])).values(),
+    ],
     ...(isPartial && { isPartial }),
     ...(awaits.length > 0 && { awaits }),
   };

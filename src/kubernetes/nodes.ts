@@ -31,7 +31,6 @@ export class Nodes {
         const before = this.stateOf(this.byName.get(name));
         if (deleted) this.byName.delete(name);
         else this.byName.set(name, node);
-        this.isForbidden = false;
         if (before !== this.stateOf(this.byName.get(name))) onChange();
       },
       onError: (error) => {
@@ -43,14 +42,14 @@ export class Nodes {
   async state(name: string | undefined): Promise<NodeState> {
     if (!name) return 'unknown';
     if (this.byName.has(name)) return this.stateOf(this.byName.get(name));
-    if (this.isForbidden) return this.cluster.options.nodeDeletionIsProof === false ? 'unreachable' : 'unknown';
+    const unreadable = this.cluster.options.nodeDeletionIsProof === false ? 'unreachable' : 'unknown';
+    if (this.isForbidden && !this.watch.isCurrent) return unreadable;
     try {
       // A node that the watch has not seen may be new, so only the API server can say that it is gone.
       return this.stateOf(await this.cluster.api.get<V1Node>(`${NODES}/${encodeURIComponent(name)}`));
     } catch (error) {
       if (!hasStatus(error, 403)) throw error;
-      this.isForbidden = true;
-      return this.state(name);
+      return unreadable;
     }
   }
 

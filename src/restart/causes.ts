@@ -88,6 +88,8 @@ export interface Notice {
     | 'no-executors'
     | 'not-exiting'
     | 'slow'
+    | 'refused'
+    | 'history'
     | 'backoff'
     | 'pool'
     | 'wait'

@@ -46,3 +46,15 @@ export function deletionRequestedAt({ metadata }: V1Pod): number | undefined {
   const grace = metadata?.deletionGracePeriodSeconds;
   return deadline && grace ? deadline - grace * 1000 : undefined;
 }
+
+/**
+ * The kubelet reports a container's exit a moment before the pod's phase, and withholds an eviction's or a shutdown's
+ * reason until then. A live sidecar holds the phase back for good, so the wait is bounded.
+ */
+export function isStillReporting(pod: V1Pod, node: NodeState, now: number): boolean {
+  const finishedAt = timeOf(mainStatus(pod)?.state?.terminated?.finishedAt);
+  const hasSidecar = pod.status?.containerStatuses?.some(({ state }) => state?.running);
+  return (
+    finishedAt !== undefined && !hasEnded(pod) && node !== 'gone' && now - finishedAt < (hasSidecar ? 3000 : 15_000)
+  );
+}

@@ -13,8 +13,15 @@ const SUFFIXES: Record<string, number> = {
   Ti: 2 ** 40,
 };
 
-/** What it means that the API server would not create one of an attempt's objects: wait, or give up. */
-export function judgeRefusal(status: number, reason: string): { notice: Notice } | { verdict: Verdict } {
+/**
+ * What it means that the API server would not create one of an attempt's objects: wait, or give up. A server that has
+ * just started refuses even what is allowed until its caches are filled, so such a refusal counts only once it has lasted.
+ */
+export function judgeRefusal(
+  status: number,
+  reason: string,
+  hasLasted: boolean,
+): { notice: Notice } | { verdict: Verdict } {
   const message = clip(reason);
   const fatal = (cause: Verdict['cause']) => ({ verdict: { cause, message, neverRan: true } });
   if (/exceeded quota/.test(reason)) {
@@ -25,6 +32,7 @@ export function judgeRefusal(status: number, reason: string): { notice: Notice }
   if (/status unknown for quota/.test(reason) || status === 409) return { notice: { reason: 'quota', message } };
   if (/failed quota/.test(reason)) return fatal('quota');
   if (/violates PodSecurity/.test(reason)) return fatal('pod-security');
+  if (!hasLasted && (status === 403 || status === 404)) return { notice: { reason: 'refused', message } };
   if (status === 404 || /not found|is being terminated|no PriorityClass with name/.test(reason))
     return fatal('missing-resource');
   if (status === 403 && /cannot \w+ resource/.test(reason)) return fatal('forbidden');

@@ -11,7 +11,7 @@ export interface Stall {
 }
 
 /** A Secret or an image may be only seconds behind the pod that needs it. */
-const GRACE_MS = 30_000;
+export const GRACE_MS = 30_000;
 const WORTH_MENTIONING_MS = 5000;
 
 interface Obstacle {
@@ -22,7 +22,7 @@ interface Obstacle {
 }
 
 /** What keeps a pod from running, in the words of the kubelet or the scheduler. `warning` is its latest warning event. */
-export function obstacleOf(pod: V1Pod, warning = ''): Obstacle {
+function obstacleOf(pod: V1Pod, warning = ''): Obstacle {
   const statuses = [...(pod.status?.initContainerStatuses ?? []), ...(pod.status?.containerStatuses ?? [])];
   for (const { reason = '', message: detail = '' } of statuses.map(({ state }) => state?.waiting ?? {})) {
     const message = clip(`${reason}: ${detail}`);

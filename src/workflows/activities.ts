@@ -43,8 +43,3 @@ export async function settledUnless(promise: Promise<unknown>, isInterrupted: ()
   await condition(() => isSettled || isInterrupted());
   return isSettled;
 }
-
-/** Sleeps unless `isInterrupted` comes true first. */
-export async function pause(millis: number, isInterrupted: () => boolean): Promise<void> {
-  if (millis > 0) await condition(isInterrupted, Math.ceil(millis));
-}

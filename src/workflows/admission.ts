@@ -44,6 +44,11 @@ export class Admission {
     if (isGranted && this.state.ticket === id) this.slots = slots;
   }
 
+  /** After a Reset the ticket may still be held, or may have been freed, so it must be confirmed. */
+  doubt(): void {
+    this.slots = undefined;
+  }
+
   async free(): Promise<void> {
     const { ticket } = this.state;
     this.state.ticket = undefined;

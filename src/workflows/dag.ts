@@ -44,14 +44,14 @@ export async function runDag(input?: unknown, resume?: Resume): Promise<RunResul
   const started = run;
   if (!workflowInfo().continuedFromExecutionRunId || !resume) events.event({ type: 'run-started', ...originOf(run) });
   // Cancellation is only a flag: stopping pods and recording their verdicts must go on after it.
-  CancellationScope.current().cancelRequested.catch(() => started.cancel());
+  CancellationScope.current().cancelRequested.catch(() => CancellationScope.nonCancellable(() => started.cancel()));
   return CancellationScope.nonCancellable(() => drive(started));
 }
 
 /** Applies a person's commands to a run that had closed. */
 async function reopen(run: DagRun, commands: NonNullable<Resume['commands']>): Promise<void> {
   Object.assign(run.state, { ticket: undefined, notice: undefined });
-  inherit(run.state);
+  inherit(run.state, Date.now());
   // Should this fail, the run closes as it was, so that it can be retried again.
   publish(run, true);
   try {

@@ -1,4 +1,4 @@
-import { ApplicationFailure, defineQuery, defineUpdate, setHandler } from '@temporalio/workflow';
+import { ApplicationFailure, CancellationScope, defineQuery, defineUpdate, setHandler } from '@temporalio/workflow';
 import { applyCommand, carryOver, locate } from '../dag/commands.ts';
 import { upstreamOf } from '../dag/graph.ts';
 import type { Plan } from '../dag/plan.ts';
@@ -53,7 +53,8 @@ export function acceptCommands(run: DagRun): void {
     const commandOf = (input: unknown) =>
       ({ ...(typeof input === 'string' ? { stage: input } : (input as object)), type }) as Command;
     const rehearse = (command: Command, plan: Plan) => {
-      if (run.isCancelled) throw refusal('The run is being cancelled. Retry it once it has closed.');
+      if (run.isCancelled && type !== 'force')
+        throw refusal('The run is being cancelled. Retry it once it has closed.');
       const state: RunState = JSON.parse(JSON.stringify(run.state));
       carryOver(plan, state);
       try {
@@ -80,9 +81,13 @@ export function acceptCommands(run: DagRun): void {
       run.adopt(plan);
       run.command(command);
     };
-    setHandler(defineUpdate<void, [unknown]>(UPDATES[type]), handler, {
-      description: DESCRIPTIONS[type],
-      validator: (input) => rehearse(commandOf(input), run.plan),
-    });
+    setHandler(
+      defineUpdate<void, [unknown]>(UPDATES[type]),
+      (input) => CancellationScope.nonCancellable(() => handler(input)),
+      {
+        description: DESCRIPTIONS[type],
+        validator: (input) => rehearse(commandOf(input), run.plan),
+      },
+    );
   }
 }

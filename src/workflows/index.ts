@@ -47,6 +47,7 @@ export async function runSparkJob({ job, input }: SparkJobRequest): Promise<Spar
     execution: execution ?? workflowInfo().originalExecutionRunId,
     scope: { isJob: true },
     attemptsKept: 1,
+    isFull: false,
     async noticeReset(current) {
       execution = current;
       host.execution = current;

@@ -1,5 +1,4 @@
 import {
-  allHandlersFinished,
   condition,
   continueAsNew,
   defineSignal,
@@ -27,15 +26,18 @@ const IDLE_CHECKS = 20;
 export async function pool({ checkMs, state = { holders: [], queue: [] } }: PoolInput): Promise<void> {
   const isEmpty = () => state.holders.length + state.queue.length === 0;
   const isLong = () => workflowInfo().continueAsNewSuggested;
+  let granting = 0;
   let hasStarted = workflowInfo().continuedFromExecutionRunId !== undefined;
 
   function apply(message: PoolMessage): void {
     hasStarted = true;
     for (const ticket of updatePool(state, message)) {
       // A run that has gone is found by the next check.
+      granting++;
       getExternalWorkflowHandle(ticket.workflowId)
         .signal(grantedSignal, ticket.id, ticket.slots)
-        .catch(() => {});
+        .catch(() => {})
+        .then(() => granting--);
     }
     const holders = [...new Set(state.holders.map(({ workflowId }) => markdownText(workflowId)))].slice(0, 20);
     setCurrentDetails(`${state.queue.length} waiting. Held by: ${holders.join(', ')}`);
@@ -44,15 +46,18 @@ export async function pool({ checkMs, state = { holders: [], queue: [] } }: Pool
   async function dropAbandoned(tickets: Ticket[]): Promise<void> {
     const byWorkflow = new Map<string, string[]>();
     for (const { workflowId, id } of tickets) byWorkflow.set(workflowId, [...(byWorkflow.get(workflowId) ?? []), id]);
-    for (const id of await activities('look for holders that have gone').abandonedTickets([...byWorkflow]))
-      apply({ free: id });
+    const abandoned = await activities('look for runs that have gone').abandonedTickets([...byWorkflow]);
+    // Taken out of the queue first, or freeing one would admit the next.
+    state.queue = state.queue.filter(({ id }) => !abandoned.includes(id));
+    for (const id of abandoned) apply({ free: id });
   }
 
   setHandler(defineSignal<[PoolMessage]>(SIGNALS.pool), apply);
   await condition(() => hasStarted);
   while (!isEmpty()) {
     if (isLong()) {
-      await condition(allHandlersFinished);
+      // The server drops the signals that a closed execution had yet to send.
+      await condition(() => granting === 0);
       await continueAsNew<typeof pool>({ checkMs, state });
     }
     // A terminated holder says nothing, so the first to wait brings a check forward.
@@ -63,6 +68,6 @@ export async function pool({ checkMs, state = { holders: [], queue: [] } }: Pool
       wasQueued ? checkMs : checkMs * IDLE_CHECKS,
     );
     if (isWoken && (!hasQueue() || (await condition(() => !hasQueue() || isLong(), FIRST_CHECK_MS)))) continue;
-    await dropAbandoned(state.holders);
+    await dropAbandoned([...state.holders, ...state.queue]);
   }
 }

@@ -1,5 +1,5 @@
 import { allHandlersFinished, condition, setCurrentDetails, workflowInfo } from '@temporalio/workflow';
-import { applyCommand, cancelAll, carryOver, inherit, retryBroken } from '../dag/commands.ts';
+import { applyCommand, applyDueRetry, cancelAll, carryOver, inherit, retryBroken } from '../dag/commands.ts';
 import type { Trouble } from '../dag/events.ts';
 import { next } from '../dag/next.ts';
 import { isWait, LIMITS, type Plan, type PlannedStage, stageAt } from '../dag/plan.ts';
@@ -15,7 +15,7 @@ import {
   unitsOf,
 } from '../dag/state.ts';
 import { detailsOf } from '../dag/summary.ts';
-import { events } from './activities.ts';
+import { currentExecution, events } from './activities.ts';
 import { Admission } from './admission.ts';
 import { planAgain } from './planning.ts';
 import { runStage } from './stages/index.ts';
@@ -43,6 +43,9 @@ export class DagRun implements Host {
   private recovering: Promise<void> | undefined;
   private isRecovering = false;
   private isAsking = false;
+  private isCancelling = false;
+  /** The server remembers a cancellation through a Reset, and would ignore the next one. */
+  private needsNewHistory = false;
   private crash: unknown;
 
   constructor(
@@ -51,6 +54,7 @@ export class DagRun implements Host {
     readonly input: RunInput,
   ) {
     this.watchdog = new Watchdog(this, Boolean(input.backfill));
+    if (state.notice?.reason === 'history') state.notice = undefined;
     this.admission = new Admission(() => this.plan, state);
     this.recount();
   }
@@ -67,10 +71,19 @@ export class DagRun implements Host {
     return Math.max(1, Math.min(ATTEMPTS_KEPT.each, Math.floor(ATTEMPTS_KEPT.inAll / this.unitCount)));
   }
 
+  get isFull(): boolean {
+    return this.historyIs(HISTORY.fullFactor);
+  }
+
+  private get isHandOverDue(): boolean {
+    return this.needsNewHistory || this.historyIs(1);
+  }
+
   get isFinished(): boolean {
     return (
       this.active.size === 0 &&
       !this.isRecovering &&
+      !this.state.retryDue &&
       !this.state.stages.some(isOpen) &&
       !allUnits(this.state).some(holdsPod)
     );
@@ -79,7 +92,9 @@ export class DagRun implements Host {
   async proceed(): Promise<'finished' | 'continue-as-new'> {
     this.hasChanged = true;
     for (;;) {
-      await condition(() => this.hasChanged || this.mayContinueAsNew());
+      await condition(
+        () => this.hasChanged || this.mayContinueAsNew() || (this.isFull && !this.state.notice && !this.isRecovering),
+      );
       // A fault in this code fails the workflow task, so the run goes on once a fix is deployed.
       if (this.crash) throw this.crash;
       if (this.mayContinueAsNew()) return 'continue-as-new';
@@ -98,7 +113,11 @@ export class DagRun implements Host {
     }
   }
 
-  cancel(): void {
+  async cancel(): Promise<void> {
+    // A Reset that is noticed only later would undo this.
+    this.isCancelling = true;
+    await this.noticeReset(await currentExecution());
+    this.isCancelling = false;
     this.isCancelled = true;
     cancelAll(this.state, 'The run was cancelled.', Date.now());
     this.changed();
@@ -117,15 +136,16 @@ export class DagRun implements Host {
     this.watchdog.consider();
   }
 
-  /** After a Reset: plan again, retry what failed, and queue again, since the locks that history remembers are gone. */
+  /** After a Reset: plan again, retry what failed, and queue again, since the locks that history remembers may be gone. */
   noticeReset(execution: string): Promise<void> {
     if (execution !== this.execution) {
       this.execution = execution;
+      this.needsNewHistory ||= this.isCancelled;
       this.isCancelled = false;
       this.isRecovering = true;
-      inherit(this.state);
+      inherit(this.state, Date.now());
+      this.admission.doubt();
       this.recovering = (async () => {
-        await this.admission.free();
         // A config that no longer plans fails each stage with the reason, as it starts.
         this.adopt(await planAgain(this.result).catch(() => this.plan));
         retryBroken(this.plan, this.state);
@@ -138,8 +158,8 @@ export class DagRun implements Host {
 
   mayAttempt(stage: PlannedStage): boolean {
     // A task cannot be handed to the next execution, so none starts once a hand-over is due.
-    const isHeldBack = this.historyIs(stage.kind === 'task' ? 1 : HISTORY.fullFactor);
-    return !this.isRecovering && !isHeldBack && this.admission.holds(isWait(stage) ? 0 : 1);
+    const isHeldBack = stage.kind === 'task' ? this.isHandOverDue : this.isFull;
+    return !this.isRecovering && !this.isCancelling && !isHeldBack && this.admission.holds(isWait(stage) ? 0 : 1);
   }
 
   canKeep(kind: 'output' | 'logTail', size: number): boolean {
@@ -172,6 +192,12 @@ export class DagRun implements Host {
   }
 
   private step(): void {
+    applyDueRetry(this.plan, this.state);
+    if (this.isFull && !this.state.notice) {
+      const message = "The run's history is full. It goes on in a new one once its running tasks have ended.";
+      this.state.notice = { reason: 'history', message, since: Date.now() };
+      this.watchdog.consider(this.state.notice);
+    }
     const { settle, start, hasWork, isFinished } = next(this.plan, this.state);
     for (const { stage, status, note } of settle) {
       Object.assign(stage, { status, note, endedAt: stage.startedAt && Date.now() });
@@ -180,6 +206,7 @@ export class DagRun implements Host {
     if (!isFinished) this.takeTurn(hasWork ? 1 : 0);
     for (const { planned, stage, unit } of start) {
       if (!this.mayAttempt(planned) || this.active.has(unit)) continue;
+      if (unit === stage) stage.items = undefined;
       for (const started of [stage, unit])
         Object.assign(started, { status: 'running', startedAt: started.startedAt ?? Date.now() });
       this.launch(planned, stage, unit);
@@ -242,7 +269,14 @@ export class DagRun implements Host {
 
   /** Pods, waits and tickets carry over in the state. Tasks, alerts, updates and a cancellation do not. */
   mayContinueAsNew(): boolean {
-    if (!this.historyIs(1) || this.isCancelled || this.isRecovering || !this.watchdog.isIdle || !allHandlersFinished())
+    if (
+      !this.isHandOverDue ||
+      this.isCancelled ||
+      this.isCancelling ||
+      this.isRecovering ||
+      !this.watchdog.isIdle ||
+      !allHandlersFinished()
+    )
       return false;
     const isRunningTask = ({ stage, unit }: Work) =>
       stage.kind === 'task' && holdsPod(unit) && unit.notice?.reason !== 'pool';

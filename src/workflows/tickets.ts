@@ -22,6 +22,9 @@ interface Waiting {
   until?: number;
 }
 
+export const askForSlots = (pool: string, ticket: Omit<Ticket, 'workflowId'>): Promise<void> =>
+  localActivities(`queue in ${pool}`).tellPool(pool, { take: { ...ticket, workflowId: workflowInfo().workflowId } });
+
 /** Waits for slots in a pool, and says whether they came. Free the ticket either way. */
 export async function takeSlots(
   pool: string,
@@ -32,9 +35,7 @@ export async function takeSlots(
   const isOver = () => isGranted() || isInterrupted();
   granted.delete(ticket.id);
   while (!isOver() && Date.now() < until) {
-    await localActivities(`queue in ${pool}`).tellPool(pool, {
-      take: { ...ticket, workflowId: workflowInfo().workflowId },
-    });
+    await askForSlots(pool, ticket);
     if (await condition(isOver, WORTH_MENTIONING_MS)) break;
     onQueued();
     await condition(isOver, Math.max(1, Math.min(ASK_AGAIN_MS, until - Date.now())));

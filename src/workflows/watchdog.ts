@@ -7,6 +7,8 @@ import { activities } from './activities.ts';
 
 type OwnTrouble = Omit<Trouble, 'dag' | 'run'>;
 
+/** More stages than this in the same trouble have one cause, which these have told of. */
+const MOST_OF_ONE_EVENT = 20;
 const NEVER = Number.POSITIVE_INFINITY;
 
 /** Raises a run's alerts, each once, and keeps one timer for those that come from time passing. */
@@ -27,6 +29,8 @@ export class Watchdog {
   raise(trouble: OwnTrouble): void {
     const key = alertKey(trouble);
     if (!this.run.plan.settings.hasAlerts || this.run.state.raised.includes(key)) return;
+    if (this.run.state.raised.filter((raised) => raised.startsWith(`${trouble.event}/`)).length >= MOST_OF_ONE_EVENT)
+      return;
     this.run.state.raised.push(key);
     this.handOver(() => this.activities(`alert: ${trouble.event}`).raiseAlert({ ...this.subject, ...trouble }));
   }
@@ -65,7 +69,8 @@ export class Watchdog {
       else next = Math.min(next, time);
     };
     const { notice } = state;
-    if (notice && !this.isBackfill) at(this.alertTimeOf(notice), () => stuck('The run', notice));
+    if (notice && !(this.isBackfill && notice.reason === 'pool'))
+      at(this.alertTimeOf(notice), () => stuck('The run', notice));
     for (const [index, stage] of state.stages.entries()) {
       const deadline = plan.stages[index]?.deadline;
       if (deadline && !['succeeded', 'skipped', 'excluded'].includes(stage.status))

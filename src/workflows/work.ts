@@ -1,4 +1,4 @@
-import { ActivityFailure, ApplicationFailure, workflowInfo } from '@temporalio/workflow';
+import { ActivityFailure, ApplicationFailure, condition, workflowInfo } from '@temporalio/workflow';
 import type { InExecution, StageRef, WasReset } from '../activities/contract.ts';
 import type { Activities } from '../activities/index.ts';
 import type { Trouble } from '../dag/events.ts';
@@ -20,6 +20,8 @@ export interface Host {
   noticeReset(execution: string): Promise<void>;
   /** False while new attempts must wait, as when the run has no turn. */
   mayAttempt(stage: PlannedStage): boolean;
+  /** The history is so long that nothing but the end of running work may add to it. */
+  readonly isFull: boolean;
   /** Weighs an output or a log tail against what the run may hold. */
   canKeep(kind: 'output' | 'logTail', size: number): boolean;
   readonly attemptsKept: number;
@@ -70,6 +72,17 @@ export class Work {
     if (!('resetTo' in reply)) return reply;
     await this.host.noticeReset(reply.resetTo);
     return undefined;
+  }
+
+  /** The pause between two turns of a loop, each of which adds to the history. */
+  async pause(millis: number, isInterrupted: () => boolean): Promise<void> {
+    if (millis > 0) await condition(isInterrupted, Math.ceil(millis));
+    await condition(() => !this.host.isFull || isInterrupted());
+  }
+
+  /** A person has cancelled, marked or approved it. */
+  get isCalledOff(): boolean {
+    return this.unit.status !== 'running' || Boolean(this.unit.abort);
   }
 
   /** Says why the stage is not moving, or with nothing, that it is. */

@@ -20,8 +20,6 @@ export interface Exchange {
 /** Returns true when it has taken the exchange over. */
 type Interceptor = (exchange: Exchange) => boolean;
 
-export type ApiProxy = Awaited<ReturnType<typeof startProxy>>;
-
 /** Stands between the workers and the API server, on loopback. Each worker has its own kubeconfig, so it can be told apart. */
 export async function startProxy(upstreamKubeconfig: string, kubeconfigs: string[]) {
   const upstream = await connect({ kubeconfig: upstreamKubeconfig });

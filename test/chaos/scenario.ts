@@ -1,6 +1,6 @@
 export const PLANTED = { declared: 'planted-declared-3f9a1c', literal: 'planted-literal-77b2e0' };
 export const POOL_SLOTS = 12;
-export const ITEMS = ['x', 'y'];
+const ITEMS = ['x', 'y'];
 
 /** Each unit of work, with those that must have finished before it starts. */
 export const UNITS: Record<string, string[]> = {

@@ -59,6 +59,9 @@ const dags = [
     dag.waitFor('never', { until: () => false, every: '100ms', timeout: '500ms' });
     dag.spark('garbled', { output: z.object({ rows: z.number() }), ...script('result={"rows":"many"}') });
   }),
+  defineDag({ name: 'recancel' }, (dag) => void dag.spark('only', script('wait-for=@go'))),
+  defineDag({ name: 'approved' }, (dag) => void dag.task('work', { after: [dag.approval('ok')], run: () => {} })),
+  defineDag({ name: 'abandoned' }, (dag) => void dag.task('later', { after: [dag.spark('long', script('wait-for=@go'))], run: () => {} })),
   defineDag({ name: 'invalid' }, (dag) => void dag.spark('job', { executor: { memory: '4Gi' } })),
 ];
 export default defineConfig({ ...base, pools: { cluster: 3 }, dags });
@@ -243,6 +246,37 @@ describe.concurrent('a run', () => {
     await expect.poll(tonight.pods).toEqual([]);
     past.touch('go');
     expect((await past.end()).status).toBe('COMPLETED');
+  });
+
+  it('can be cancelled again after a Reset of its cancellation', async ({ expect }) => {
+    const run = await startDag(project, 'recancel');
+    const first = await run.runningPod('only');
+    await run.handle.cancel();
+    await run.end();
+    await run.reset();
+    await run.runningPod('only', first.uid);
+    await run.handle.cancel();
+    expect((await run.end()).status).toBe('CANCELLED');
+  });
+
+  it('stays cancelled after a Reset that nothing had noticed', async ({ expect }) => {
+    const run = await startDag(project, 'approved');
+    await expect.poll(async () => (await run.stage('ok'))?.notice?.reason).toBe('approval');
+    await run.reset();
+    await run.handle.cancel();
+    expect((await run.end()).status).toBe('CANCELLED');
+  });
+
+  it('lets a person mark the stage that was running when it was terminated', async ({ expect }) => {
+    const run = await startDag(project, 'abandoned');
+    await run.runningPod('long');
+    await run.handle.terminate();
+    expect(await project.cli(['mark', run.id, 'long', 'succeeded', '--reason', 'done by hand'])).toMatchObject({
+      code: 0,
+    });
+    expect((await run.end()).statuses).toEqual({ long: 'succeeded', later: 'succeeded' });
+    await expect.poll(run.pods).toEqual([]);
+    expect(run.started()).toEqual(['long']);
   });
 
   it('never runs beside another with the same date and params', async ({ expect }) => {

@@ -10,7 +10,7 @@ const job = (name, options) => defineDag({ name }, (dag) => void dag.spark('job'
 const on = (group) => ({ nodeSelector: { '${PROJECT_LABEL}': base.name, group }, tolerations: [{ key: '${PROJECT_LABEL}', operator: 'Exists' }] });
 const held = script('wait-for=@go');
 const dags = [
-  ...['deleted-node', 'shutdown', 'pressure', 'partitioned', 'forced'].map((name) => job(name, { ...held, ...on(name) })),
+  ...['deleted-node', 'shutdown', 'pressure', 'partitioned', 'forced', 'cancelled-afar'].map((name) => job(name, { ...held, ...on(name) })),
   job('spot', { ...held, ...on('spot'), driver: { placement: 'spot' } }),
   job('no-spot', { ...script(), ...on('no-spot'), driver: { placement: 'spot' }, timeouts: { start: '3s' } }),
   job('evicted', script('executors=2', 'wait-for=@go')),
@@ -29,8 +29,8 @@ const dags = [
   job('claim', { ...script(), restart: {}, timeouts: { start: '5s' }, conf: {
     'spark.kubernetes.driver.volumes.persistentVolumeClaim.data.mount.path': '/data',
     'spark.kubernetes.driver.volumes.persistentVolumeClaim.data.options.claimName': 'absent' } }),
-  job('account', { ...script(), serviceAccount: 'absent', restart: {} }),
-  job('rbac', { ...script(), namespace: 'kube-public', restart: {} }),
+  job('account', { ...script(), serviceAccount: 'absent', restart: {}, timeouts: { start: '1s' } }),
+  job('rbac', { ...script(), namespace: 'kube-public', restart: {}, timeouts: { start: '1s' } }),
   job('restricted', { ...script(), namespace: base.name + '-restricted', restart: {} }),
   job('quota', { ...script(), namespace: base.name + '-quota' }),
   job('too-big', { ...script(), namespace: base.name + '-quota', driver: { memory: '64g' } }),
@@ -243,6 +243,20 @@ describe.concurrent('the restart policy', () => {
 });
 
 describe.concurrent('a run that is ended from outside', () => {
+  it('waits for a driver that it cannot reach, until a person says that it is dead', async ({ expect }) => {
+    const node = await addNode('cancelled-afar');
+    const run = await startDag(project, 'cancelled-afar');
+    await run.runningPod('job');
+    await setNodeState(node, 'partitioned');
+    await run.handle.cancel();
+    await expect
+      .poll(async () => (await run.stage('job')).notice?.message)
+      .toContain(`sparkdag retry ${run.id} --force job`);
+    expect(await project.cli(['retry', run.id, '--force', 'job'])).toMatchObject({ code: 0 });
+    expect((await run.end()).status).toBe('CANCELLED');
+    await expect.poll(run.pods).toEqual([]);
+  });
+
   it('leaves nothing when it is cancelled while its pod is being created', async ({ expect }) => {
     const run = await startDag(project, 'cancelled');
     await expect.poll(async () => (await run.stage('job'))?.status, { interval: 5 }).toBe('running');

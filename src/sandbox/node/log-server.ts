@@ -40,21 +40,6 @@ async function answer(request: IncomingMessage, response: ServerResponse, find: 
   await pipeline(log.read(queryOf(url.searchParams), left.signal), response);
 }
 
-/** Whether the other end of a loopback connection belongs to this user, who can read the log files in any case. */
-function isOwnUser({ remotePort = 0, localPort = 0 }: TLSSocket): boolean {
-  const address = (port: number) => `0100007F:${port.toString(16).toUpperCase().padStart(4, '0')}`;
-  return readFileSync('/proc/net/tcp', 'utf8')
-    .split('\n')
-    .map((row) => row.trim().split(/\s+/))
-    .some(
-      ([, from, to, state, , , , uid]) =>
-        from === address(remotePort) &&
-        to === address(localPort) &&
-        state === '01' &&
-        Number(uid) === process.getuid?.(),
-    );
-}
-
 /** Serves the kubelet's log endpoint and returns its port. Other users of the machine are refused. */
 export async function serveLogs(certDir: string, find: FindLog): Promise<number> {
   const cert = readFileSync(join(certDir, 'apiserver.crt'));
@@ -63,7 +48,7 @@ export async function serveLogs(certDir: string, find: FindLog): Promise<number>
   // That certificate is not marked for client use, so it is pinned and not verified through its chain.
   const server = createServer({ cert, key, requestCert: true, rejectUnauthorized: false }, (request, response) => {
     const socket = request.socket as TLSSocket;
-    if (socket.getPeerCertificate().fingerprint256 !== fingerprint256 && !isOwnUser(socket)) {
+    if (socket.getPeerCertificate().fingerprint256 !== fingerprint256) {
       response.writeHead(401).end('Unauthorized');
     } else {
       answer(request, response, find).catch(() => response.destroy());

@@ -5,8 +5,8 @@ import type { Attempt } from '../../dag/state.ts';
 import { formatMillis } from '../../duration.ts';
 import { CAUSES, type Verdict } from '../../restart/causes.ts';
 import { NOTHING_SPENT, nextStep } from '../../restart/policy.ts';
-import { events, pause } from '../activities.ts';
-import { freeSlots, takeSlots } from '../tickets.ts';
+import { events } from '../activities.ts';
+import { askForSlots, freeSlots, takeSlots } from '../tickets.ts';
 import type { Work } from '../work.ts';
 
 /** How one kind of stage makes an attempt. Both steps can be taken up again from what the attempt records. */
@@ -43,11 +43,12 @@ async function begin(work: Work): Promise<Attempt | undefined> {
       reason: 'backoff',
       message: `Attempt ${last?.number} ended (${last?.verdict?.cause}): ${last?.verdict?.message} The next starts after ${formatMillis(delayMs)}.`,
     });
-    await pause(delayMs, () => Boolean(unit.abort));
+    await work.pause(delayMs, () => work.isCalledOff);
   }
-  await condition(() => host.mayAttempt(stage) || Boolean(unit.abort));
-  if (unit.abort) {
-    work.end(unit.abort);
+  await condition(() => host.mayAttempt(stage) || work.isCalledOff);
+  if (work.isCalledOff) {
+    if (unit.abort) work.end(unit.abort);
+    work.notice();
     return undefined;
   }
   const attempt = {
@@ -65,6 +66,11 @@ async function begin(work: Work): Promise<Attempt | undefined> {
 /** Waits for the stage's pool. Returns an outcome if the attempt is not to go on. */
 async function takeTurn(work: Work, attempt: Attempt): Promise<Outcome | undefined> {
   const { unit, policy } = work;
+  if (policy.pool && attempt.pod && attempt.inherited) {
+    // Its slots may have been freed while no execution claimed them. It is running, so it cannot wait for them.
+    const { name, ...claim } = policy.pool;
+    await askForSlots(`pool/${name}`, { id: attempt.id, ...claim });
+  }
   if (attempt.pod) return undefined;
   if (policy.pool && !attempt.inherited) {
     const { name, ...claim } = policy.pool;
@@ -98,6 +104,8 @@ function record(work: Work, attempt: Attempt, outcome: Outcome): void {
     message: verdict.message,
     millis,
   });
+
+  if (attempt.isOverruled) return;
 
   const step = nextStep(policy.restart, unit.spent ?? NOTHING_SPENT, verdict, millis, Math.random());
   if (step.action === 'succeed') {

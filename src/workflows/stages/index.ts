@@ -32,8 +32,8 @@ async function prepare(work: Work, stage: StageState, state: RunState): Promise<
     retry: { maximumAttempts: 3 },
   });
   const preparing = work.call(prepareStage);
-  await settledUnless(preparing, () => Boolean(stage.abort));
-  if (stage.abort) return work.end(stage.abort);
+  await settledUnless(preparing, () => work.isCalledOff);
+  if (work.isCalledOff) return stage.abort && work.end(stage.abort);
   const reply = await preparing.catch(() => ({
     verdict: { cause: 'timeout' as const, message: 'Its `when` or `forEach` did not finish, in three tries.' },
   }));

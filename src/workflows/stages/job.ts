@@ -1,17 +1,20 @@
-import { CancellationScope, condition } from '@temporalio/workflow';
+import { CancellationScope } from '@temporalio/workflow';
 import type { Outcome } from '../../activities/contract.ts';
 import type { StagePolicy } from '../../dag/plan.ts';
 import type { Attempt, PodRef } from '../../dag/state.ts';
 import { backoffMillis } from '../../duration.ts';
 import type { Verdict } from '../../restart/causes.ts';
-import { events, pause, settledUnless } from '../activities.ts';
+import { GRACE_MS } from '../../restart/stall.ts';
+import { events, settledUnless } from '../activities.ts';
 import type { Work } from '../work.ts';
 import { makeAttempts, SUPERSEDED } from './attempts.ts';
 
 /** A stage counts as slow at three times its usual duration, and never for less than this more. */
 const SLOW_MARGIN_MS = 10 * 60_000;
 
-const askAgainAfter = (retry: number): number => backoffMillis(retry, 200, 15_000, Math.random());
+/** Quick at first, and slower as a wait goes on, so that one of 12 hours costs a few hundred turns. */
+const askAgainAfter = (retry: number): number =>
+  backoffMillis(retry, 200, retry < 40 ? 15_000 : 120_000, Math.random());
 
 /** A Spark job or a container: for each attempt, create the pod, follow it, and let it go. */
 export const runJob = (work: Work): Promise<void> =>
@@ -28,7 +31,9 @@ async function create(work: Work, attempt: Attempt): Promise<Outcome | undefined
   const until = Math.min(attempt.startedAt + policy.limits.queue, work.deadline ?? Number.POSITIVE_INFINITY);
   for (let retry = 0; ; retry++) {
     const { forced } = attempt;
-    const request = { attemptId: attempt.id, target, adjustments: unit.spent?.adjustments, forced };
+    const hasRefusalLasted =
+      unit.notice?.reason === 'refused' && Date.now() - unit.notice.since >= Math.min(GRACE_MS, policy.limits.start);
+    const request = { attemptId: attempt.id, target, adjustments: unit.spent?.adjustments, forced, hasRefusalLasted };
     const reply = await work.call((ref) => work.activities('create', attempt).createPod({ ...ref, ...request }));
     if (!reply) return SUPERSEDED;
     // What a person said was about the pod that held the name, and not about this attempt's own.
@@ -42,14 +47,14 @@ async function create(work: Work, attempt: Attempt): Promise<Outcome | undefined
       return undefined;
     }
     if (Date.now() >= until) return { verdict: work.outOfTime(until - attempt.startedAt) };
-    await pause(askAgainAfter(retry), () => Boolean(unit.abort || attempt.forced));
-    if (unit.abort) return { verdict: unit.abort };
+    await work.pause(askAgainAfter(retry), () => work.isCalledOff || Boolean(attempt.forced));
+    if (work.isCalledOff) return unit.abort ? { verdict: unit.abort } : SUPERSEDED;
   }
 }
 
 /** Follows the pod until it is proven dead. Even a pod that is being stopped may turn out to have succeeded first. */
 async function follow(work: Work, attempt: Attempt, pod: PodRef): Promise<Outcome> {
-  const { unit, policy, stage, host } = work;
+  const { unit, policy, stage } = work;
   let hasAskedToStop = false;
   const stopFor = (reason: Verdict | undefined) => {
     attempt.stopping ??= reason;
@@ -60,7 +65,7 @@ async function follow(work: Work, attempt: Attempt, pod: PodRef): Promise<Outcom
   const slowAfterMs = stage.usualMs && Math.max(3 * stage.usualMs, stage.usualMs + SLOW_MARGIN_MS);
 
   for (;;) {
-    await condition(() => !attempt.inherited || host.mayAttempt(stage) || Boolean(unit.abort));
+    await work.pause(0, () => work.isCalledOff);
     stopFor(unit.abort);
     const known = {
       notice: unit.notice,
@@ -73,7 +78,11 @@ async function follow(work: Work, attempt: Attempt, pod: PodRef): Promise<Outcom
       work.call((ref) => work.activities('run', attempt).followPod({ ...ref, ...request })),
     );
 
-    while (!(await settledUnless(following, () => Boolean(attempt.forced || (unit.abort && !hasAskedToStop))))) {
+    while (
+      !(await settledUnless(following, () =>
+        Boolean(attempt.forced || ((unit.abort ?? attempt.stopping) && !hasAskedToStop)),
+      ))
+    ) {
       stopFor(unit.abort);
       if (!attempt.forced) continue;
       scope.cancel();
@@ -92,6 +101,7 @@ async function follow(work: Work, attempt: Attempt, pod: PodRef): Promise<Outcom
       return stands ? reply : { verdict: { logTail, ...(attempt.stopping as Verdict) } };
     }
     if ('stop' in reply) stopFor(reply.stop);
+    else if ('isAdopted' in reply) attempt.inherited = undefined;
     else work.notice(reply.notice);
   }
 }
@@ -112,6 +122,6 @@ async function release(work: Work, attempt: Attempt): Promise<void> {
     const obstacle = await work.activities('clean up', attempt).releasePod(request);
     if (!obstacle) return;
     work.notice(obstacle);
-    await pause(askAgainAfter(retry), () => Boolean(attempt.forced) !== forced);
+    await work.pause(askAgainAfter(retry), () => Boolean(attempt.forced) !== forced);
   }
 }

@@ -1,13 +1,10 @@
 import type { InExecution, StageRef, WaitReply, WasReset } from '../../activities/contract.ts';
 import type { Activities } from '../../activities/index.ts';
 import { UPDATES } from '../../dag/protocol.ts';
-import { pause, settledUnless } from '../activities.ts';
+import { currentExecution, settledUnless } from '../activities.ts';
 import type { Work } from '../work.ts';
 
 type Check = (activities: Activities, ref: StageRef & InExecution) => Promise<WaitReply | WasReset>;
-
-/** A person can end any wait, by cancelling, marking or approving it. */
-const isEnded = ({ unit }: Work): boolean => unit.status !== 'running' || Boolean(unit.abort);
 
 function finish(work: Work): void {
   if (work.unit.status === 'running') work.end(work.unit.abort ?? work.outOfTime(work.policy.limits.stage));
@@ -16,23 +13,23 @@ function finish(work: Work): void {
 
 /** Looks, and sleeps on a timer between looks, so that it holds nothing on a worker. */
 async function poll(work: Work, check: Check): Promise<void> {
-  const deadline = work.deadline as number;
-  while (!isEnded(work)) {
+  const deadline = () => work.deadline as number;
+  while (!work.isCalledOff) {
     const timeout = {
       startToCloseTimeout: '5m',
-      scheduleToCloseTimeout: Math.max(60_000, deadline - Date.now()),
+      scheduleToCloseTimeout: Math.max(60_000, deadline() - Date.now()),
     } as const;
     const looking = work.call((ref) => check(work.activities('look', undefined, timeout), ref));
-    await settledUnless(looking, () => isEnded(work));
-    if (isEnded(work)) break;
+    await settledUnless(looking, () => work.isCalledOff);
+    if (work.isCalledOff) break;
     const reply = await looking.catch(
       (): WaitReply => ({ notice: { reason: 'wait', message: 'Its check did not finish.' } }),
     );
     if (!reply) continue;
     if (!('notice' in reply)) return work.end('verdict' in reply ? reply.verdict : { cause: 'succeeded', message: '' });
     work.notice(reply.notice);
-    if (Date.now() >= deadline) break;
-    await pause(Math.min(work.policy.every, deadline - Date.now()), () => isEnded(work));
+    if (Date.now() >= deadline()) break;
+    await work.pause(Math.min(work.policy.every, deadline() - Date.now()), () => work.isCalledOff);
   }
   finish(work);
 }
@@ -51,6 +48,11 @@ export async function waitForApproval(work: Work): Promise<void> {
     reason: 'approval',
     message: `Waiting for a person: send the update ${UPDATES.approve}.`,
   });
-  await pause((work.deadline as number) - Date.now(), () => isEnded(work));
+  while (!work.isCalledOff) {
+    await work.pause((work.deadline as number) - Date.now(), () => work.isCalledOff);
+    // A Reset gives the stage its time again, and nothing else here would notice one.
+    if (!work.isCalledOff) await work.host.noticeReset(await currentExecution());
+    if (Date.now() >= (work.deadline as number)) break;
+  }
   finish(work);
 }

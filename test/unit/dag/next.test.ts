@@ -1,11 +1,12 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { applyCommand, initialState } from '../../../src/dag/commands.ts';
+import { applyCommand, applyDueRetry, inherit, initialState } from '../../../src/dag/commands.ts';
 import { next } from '../../../src/dag/next.ts';
 import { updatePool } from '../../../src/dag/pool.ts';
 
 const planOf = (stages: object[], maxParallel = 1000): any => ({
   maxParallel,
+  maxWaits: 500,
   policies: [{ maxParallel: 2 }],
   stages: stages.map((stage, index) => ({ name: `s${index}`, kind: 'spark', after: [], policy: 0, ...stage })),
 });
@@ -113,6 +114,49 @@ describe('a command on a failed run', () => {
     play(plan, state, (name) => (name === 's1' ? 'failed' : 'succeeded'));
     applyCommand(plan, state, command, 0);
     expect(play(plan, state, () => 'succeeded')).toEqual(expected);
+  });
+});
+
+describe('a retry', () => {
+  const attempt = (more = {}) => ({ number: 1, id: 'a', startedAt: 0, ...more });
+
+  it('waits for a clean-up stage that is running, and then runs that again too', () => {
+    const plan = planOf([{}, { after: [0], trigger: 'allDone' }, {}]);
+    const state = initialState(plan, {}, 0);
+    const [failed, tidy, other] = state.stages;
+    failed.status = 'failed';
+    Object.assign(tidy, { status: 'running', attempts: [attempt()] });
+    applyCommand(plan, state, { type: 'retry' }, 0);
+    expect(failed.status).toBe('failed');
+    Object.assign(tidy, { status: 'succeeded', attempts: [attempt({ released: true })] });
+    other.status = 'failed';
+    applyDueRetry(plan, state);
+    expect(play(plan, state, () => 'succeeded')).toEqual(['s0', 's1']);
+  });
+
+  it("lists a fan-out's items anew, once the old ones have let go", () => {
+    const plan = planOf([{}, { after: [0] }]);
+    const state = initialState(plan, {}, 0);
+    const held: any = attempt({ verdict: { cause: 'succeeded' } });
+    state.stages[0].status = 'succeeded';
+    Object.assign(state.stages[1], {
+      status: 'succeeded',
+      isPrepared: true,
+      items: [{ item: 'old', status: 'succeeded', attempts: [held] }],
+    });
+    applyCommand(plan, state, { type: 'retry', stage: 's0' }, 0);
+    state.stages[0].status = 'succeeded';
+    expect(next(plan, state).start).toEqual([]);
+    held.released = true;
+    expect(next(plan, state).start.map(({ unit }) => unit)).toEqual([state.stages[1]]);
+    expect(state.stages[1].isPrepared).toBeUndefined();
+  });
+
+  it('gives a stage that was left running its time again', () => {
+    const state = initialState(planOf([{}]), {}, 0);
+    Object.assign(state.stages[0], { status: 'running', startedAt: 1, spent: { failures: 2 }, attempts: [attempt()] });
+    inherit(state, 9000);
+    expect(state.stages[0]).toMatchObject({ startedAt: 9000, spent: undefined, attempts: [{ inherited: true }] });
   });
 });
 

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { readableTail, rootException } from '../../../src/restart/log-evidence.ts';
-import { isProvenDead } from '../../../src/restart/pod.ts';
+import { isProvenDead, isStillReporting } from '../../../src/restart/pod.ts';
 import { judgeRefusal } from '../../../src/restart/refusal.ts';
 import { assessPending, assessStarved, timedOut } from '../../../src/restart/stall.ts';
 import { judge } from '../../../src/restart/verdict.ts';
@@ -217,7 +217,25 @@ describe('a driver is proven dead', () => {
   ])('%s', (_, facts, node: any, isDead) => expect(isProvenDead(pod(facts), node)).toBe(isDead));
 });
 
+describe("the kubelet's last word", () => {
+  it.each<[object, number, boolean]>([
+    [{ exit: 0 }, 100, false],
+    [{ exit: 0, phase: 'Running' }, 101, true],
+    [{ exit: 0, phase: 'Running' }, 116, false],
+    [{ exit: 0, sidecar: { running: {} } }, 104, false],
+  ])('is waited for on %j at second %i: %s', (facts, second, expected) => {
+    expect(isStillReporting(pod(facts), 'ready', Date.parse(at(second)))).toBe(expected);
+  });
+});
+
 describe('a refusal to create', () => {
+  it.each(['User "x" cannot create resource "pods"', 'not yet ready to handle request'])(
+    'is waited out at first: %s',
+    (message) => {
+      expect(judgeRefusal(403, message, false)).toEqual({ notice: { reason: 'refused', message } });
+    },
+  );
+
   const quota = (requested: string, limited: string) =>
     `exceeded quota: q, requested: pods=1,requests.memory=${requested}, used: pods=1,requests.memory=1Gi, limited: pods=4,requests.memory=${limited}`;
   it.each([
@@ -233,7 +251,7 @@ describe('a refusal to create', () => {
     [404, 'namespaces "etl" not found', 'missing-resource'],
     [422, 'Pod "x" is invalid', 'invalid'],
   ])('%i %s', (status, message, expected) => {
-    const refusal = judgeRefusal(status, message);
+    const refusal = judgeRefusal(status, message, true);
     expect('notice' in refusal ? 'wait' : refusal.verdict.cause).toBe(expected);
   });
 });

@@ -1,6 +1,6 @@
 import type { RunDetail } from '../../../src/client/inspect.ts';
 
-export const T0 = Date.parse('2027-01-04T02:00:00Z');
+const T0 = Date.parse('2027-01-04T02:00:00Z');
 export const at = (seconds: number) => T0 + seconds * 1000;
 
 export const attempt = (number: number, from: number, to: number, cause = 'succeeded', verdict = {}) => ({

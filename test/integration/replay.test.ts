@@ -1,0 +1,55 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { basename, join } from 'node:path';
+import { historyFromJSON } from '@temporalio/common/lib/proto-utils.js';
+import { DefaultLogger, Runtime, Worker } from '@temporalio/worker';
+import { expect, it } from 'vitest';
+import { INTERNAL_TYPES, SUBMIT_TYPE } from '../../src/dag/protocol.ts';
+import { dataConverter } from '../../src/temporal/data-converter.ts';
+import { REPO } from '../support/bed.ts';
+
+const FOLDER = join(REPO, 'test/histories');
+const PLUGIN_TYPE = 'invoice';
+const files = readdirSync(FOLDER, { recursive: true, encoding: 'utf8' }).filter((file) => file.endsWith('.json'));
+const typeOf = (file: string) => basename(file, '.json');
+const saved = (isWanted: (type: string) => boolean) =>
+  files
+    .filter((file) => isWanted(typeOf(file)))
+    .flatMap((file) => JSON.parse(readFileSync(join(FOLDER, file), 'utf8')));
+
+Runtime.install({
+  logger: new DefaultLogger('ERROR'),
+  telemetryOptions: { logging: { filter: { core: 'ERROR', other: 'ERROR' } } },
+});
+const OURS = { workflowBundle: { codePath: join(REPO, 'dist/workflow-bundle.js') } };
+
+async function replayErrors(code: object, histories: any[]) {
+  const errors: (string | undefined)[] = [];
+  const parsed = histories.map(({ workflowId, history }) => ({ workflowId, history: historyFromJSON(history) }));
+  for await (const { error } of Worker.runReplayHistories({ ...code, dataConverter }, parsed))
+    errors.push(error?.message);
+  return errors;
+}
+
+it('has a saved history of every workflow', () => {
+  expect(files.map(typeOf)).toEqual(
+    expect.arrayContaining([...Object.values(INTERNAL_TYPES), SUBMIT_TYPE, PLUGIN_TYPE, 'everything']),
+  );
+});
+
+it.each([
+  ["sparkdag's own workflows", OURS, saved((type) => type !== PLUGIN_TYPE)],
+  [
+    'a workflow that calls runSparkJob',
+    { workflowsPath: join(REPO, 'examples/plugin/workflows.ts') },
+    saved((type) => type === PLUGIN_TYPE),
+  ],
+])('replays %s', async (_, code, histories) => {
+  expect(await replayErrors(code, histories)).toEqual(histories.map(() => undefined));
+});
+
+it('fails on a history that the code would not have made', async () => {
+  const changed = JSON.parse(
+    JSON.stringify(saved((type) => type === 'cancelled')).replaceAll('"createPod"', '"makePod"'),
+  );
+  expect(await replayErrors(OURS, changed)).toEqual([expect.stringMatching(/nondeterminism/i)]);
+});
