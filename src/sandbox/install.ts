@@ -93,7 +93,7 @@ async function apt(args: string[], cwd?: string): Promise<void> {
 }
 
 /** A conda prefix cannot be moved into place, so a marker, written last, is what makes an install count. */
-async function cached(
+export async function cached(
   spec: string,
   source: string,
   progress: Progress,
