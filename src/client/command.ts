@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ApplicationFailure, WorkflowNotFoundError, WorkflowUpdateFailedError } from '@temporalio/client';
-import { applyCommand } from '../dag/commands.ts';
+import { applyCommand, inherit } from '../dag/commands.ts';
 import { type Command, JUST_RESET, UPDATES } from '../dag/protocol.ts';
 import { SparkdagError } from '../problems.ts';
 import { existingRun, getRun, notPlanned, type RunDetail, resultOf } from './inspect.ts';
@@ -64,6 +64,7 @@ async function resume(session: Session, run: RunDetail, commands: Command[]): Pr
   // A refused command or an invalid DAG must fail here, and not as a new execution that hides the old outcome.
   if (!plan.run.submitted) session.project.dag(run.dag);
   const trial = structuredClone(state);
+  inherit(trial, Date.now());
   for (const command of commands) applyCommand(plan, trial, command, Date.now());
   return startUnlessOpen(session, run.dag, run.id, [input, { plan, state, commands }]);
 }

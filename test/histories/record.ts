@@ -1,7 +1,7 @@
 // Saves histories of every workflow under the package's version. Run it for each release, and keep the older folders.
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { historyToJSON } from '@temporalio/common/lib/proto-utils.js';
+import { historyToJSON } from '@temporalio/common/lib/proto-utils';
 import { NativeConnection, Worker } from '@temporalio/worker';
 import { createProject, REPO, startBed } from '../support/bed.ts';
 import { SCRIPT_PRELUDE, startDag } from '../support/runs.ts';
@@ -28,7 +28,7 @@ const bed = process.env.SPARKDAG_TEST_BED ? undefined : await startBed();
 const project = await createProject(CONFIG);
 await project.startWorker();
 
-await project.cli(['backfill', 'source', '--from', '2026-01-01', '--to', '2026-01-02', '--wait']);
+await project.cli(['backfill', 'source', '--from', '2026-01-01', '--to', '2026-01-02', '--include-unknown', '--wait']);
 await project.cli([
   'submit',
   '--id',
