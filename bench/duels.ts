@@ -44,8 +44,7 @@ export async function runDuels(sandbox: Sandbox, contender: Contender, selection
   const started = await contender.start(sandbox, workloads);
   const observer = await Observer.open(sandbox.kube, started.namespace);
   try {
-    // The first batch of `memory` is a warm-up already.
-    if (turns[0].duel !== memory) await runThrough({ started, observer, ...warmUp });
+    await runThrough({ started, observer, ...warmUp });
     await observer.clear();
     for (const { duel, entrant, ...turn } of turns) {
       const usual = quick || entrant.isOutclassed ? 1 : 3;

@@ -45,11 +45,14 @@ function onItsOwn(key: Key, ours: number, details: Record<string, any>): Target[
         atMost('false timeouts: ', details.activityRetries + details.extraDrivers + details.stoppedDrivers, 0, ''),
       ];
     case 'surface':
-      return Object.entries(SURFACE_LIMITS_MS).flatMap(([call, limit]) =>
-        Object.entries<number>(details.millis[call] ?? {}).map(([input, millis]) =>
-          atMost(`\`${call}\`, ${input}: `, millis, limit, ' ms'),
+      return [
+        ...Object.entries(SURFACE_LIMITS_MS).flatMap(([call, limit]) =>
+          Object.entries<number>(details.millis[call] ?? {}).map(([input, millis]) =>
+            atMost(`\`${call}\`, ${input}: `, millis, limit, ' ms'),
+          ),
         ),
-      );
+        ...details.failed.map((measured: string) => ({ target: 'the call succeeds', measured, met: false })),
+      ];
     default:
       return [];
   }

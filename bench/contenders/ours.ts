@@ -1,10 +1,13 @@
 import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { WorkflowHandle } from '@temporalio/client';
 import type { Sandbox } from '../../src/sandbox/sandbox.ts';
 import { createProject } from '../../test/support/bed.ts';
 import { type Contender, IMAGE, MAIN, type Workload } from '../contender.ts';
 
 export const OURS = 'ours';
+/** The worker starts to stream a driver's log once it has run for 5 s. */
+export const LOG_STREAMS_OPEN_MS = 8000;
 
 /** Takes the name and namespace from the test bed's `base`, and none of its shortened timings. */
 export const configWith = (dags: string): string => `
@@ -46,7 +49,7 @@ export async function startOurs(sandbox: Sandbox, workloads: Workload[], workerC
         args,
       });
       handles.push(handle);
-      return { finished: async () => void (await handle.result()) };
+      return { settled: () => sleep(LOG_STREAMS_OPEN_MS), finished: async () => void (await handle.result()) };
     },
   };
 }

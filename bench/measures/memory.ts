@@ -21,8 +21,7 @@ export const memory: Duel = {
     const [baseline, ...totals] = await repeat(turn.rounds + 1, async () => {
       const run = await started.launch(workload);
       await observer.running(size * runs.push(run));
-      await run.settled?.();
-      await sleep(SETTLE_MS);
+      await Promise.all([run.settled?.(), sleep(SETTLE_MS)]);
       return pssMegabytes(started.pids());
     });
     await release(turn, runs);

@@ -2,12 +2,12 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { WorkflowHandle } from '@temporalio/client';
 import type { KubeApi } from '../../src/kubernetes/api.ts';
 import { independent, startAlone } from '../alone.ts';
+import { LOG_STREAMS_OPEN_MS } from '../contenders/ours.ts';
 import { repeat, type Solo } from '../measure.ts';
 import { peakRssMegabytes, rssMegabytes, sum } from '../proc.ts';
 
 const FEW = 20;
 const RUNS = 2;
-const SETTLE_MS = 3000;
 
 /**
  * The worker's requests so far. It is the sandbox's only client with a service account, so the API server counts it
@@ -32,7 +32,7 @@ async function retriesOf(handle: WorkflowHandle): Promise<number> {
 
 /** One worker's memory with 2,000 live drivers. They are left running, so it has to be the sandbox's last use. */
 export const scale: Solo = async (sandbox, { quick }) => {
-  const size = quick ? 200 : 2000;
+  const size = quick ? 300 : 2000;
   const few = independent('few', FEW, 'sleep=1h');
   const many = independent('many', (size - FEW) / RUNS, 'sleep=1h');
   const { started, observer } = await startAlone(sandbox, [few, many]);
@@ -41,7 +41,7 @@ export const scale: Solo = async (sandbox, { quick }) => {
   // The worker's periodic work comes round every 30 s, and a heartbeat times out after 60 s.
   async function steady(drivers: number, seconds: number) {
     await observer.running(drivers);
-    await sleep(SETTLE_MS);
+    await sleep(LOG_STREAMS_OPEN_MS);
     const before = await workerRequests(sandbox.kube);
     const rss = await repeat(3, () => sleep((seconds * 1000) / 3).then(() => rssMegabytes(worker.pid)));
     return { rss, rate: ((await workerRequests(sandbox.kube)) - before) / seconds };

@@ -35,12 +35,17 @@ async function timeBasics({ cli, once }: Stopwatch): Promise<void> {
 export const surface: Solo = async (_sandbox, { quick, rounds = quick ? 1 : 3 }) => {
   const [stages, dags, days, megabytes] = quick ? [200, 20, 20, 50] : [5000, 500, 365, 1000];
   const millis: Timings = {};
-  const on = (input: string) => stopwatch(millis, input, rounds);
+  const failed: string[] = [];
+  const on = (input: string) => stopwatch(millis, failed, input, rounds);
   await timeBasics(on('small'));
   await timeCommands(on('1 DAG of 5 stages'), 1, 5);
   await timeCommands(on(`${rounded(stages)} stages`), 1, stages);
   await timeHistory(on(`${days} runs`), days);
   await timeEventLog(on(`${rounded(megabytes)} MB`), megabytes);
   await timeCommands(on(`${dags} DAGs`), dags, 5);
-  return { samples: [Math.max(...Object.values(millis).flatMap(Object.values))], size: stages, details: { millis } };
+  return {
+    samples: [Math.max(...Object.values(millis).flatMap(Object.values))],
+    size: stages,
+    details: { millis, failed },
+  };
 };

@@ -46,7 +46,8 @@ export const timeCommands = (watch: Stopwatch, dags: number, stages: number): Pr
     await cli(project, 'check');
     await cli(project, 'render', `${DAG} first`);
     await cli(project, 'graph', DAG);
-    await cli(project, 'graph --format svg', DAG, 1);
+    // It refuses to lay out thousands of stages.
+    if (stages < 1000) await cli(project, 'graph --format svg', DAG, 1);
     await once('worker ready', () => project.startWorker());
     await cli(project, 'run', DAG, 1);
     await until('the first stage', firstStageDone, 500);

@@ -104,27 +104,24 @@ function airflow(entrants: Variant[], tuned: boolean): Contender {
   };
 }
 
+const MANY: Entrant['sizes'] = { handoff: [12, 5], fanout: [64, 16], recovery: [1, 1] };
 const FEW: Entrant['sizes'] = { handoff: [3, 2], fanout: [4, 2] };
 
 export const airflowTuned = airflow(
-  [
-    variant('spark-on-k8s', 'tuned', { handoff: [10, 4], fanout: [48, 8], recovery: [1, 1] }),
-    variant('pod', 'tuned', { handoff: [4, 2], fanout: [24, 8], recovery: [1, 1] }, true),
-    variant('spark-submit', 'tuned', FEW, true),
-  ],
+  [variant('spark-on-k8s', 'tuned', MANY), variant('pod', 'tuned', MANY), variant('spark-submit', 'tuned', FEW, true)],
   true,
 );
 
 /** Apart from the rest, so that an idle triggerer's CPU is charged to no other variant. */
 export const airflowDeferred = airflow(
-  [variant('spark-on-k8s', 'deferred', { memory: [16, 8] }), variant('pod', 'deferred', { memory: [16, 8] })],
+  [variant('spark-on-k8s', 'deferred', { memory: [24, 8] }), variant('pod', 'deferred', { memory: [24, 8] })],
   true,
 );
 
 export const airflowDefault = airflow(
   [
-    variant('spark-on-k8s', 'default', { handoff: [2, 2], fanout: [8, 2] }, true),
     variant('pod', 'default', FEW, true),
+    variant('spark-on-k8s', 'default', { handoff: [2, 2], fanout: [8, 2] }, true),
     variant('spark-submit', 'default', FEW, true),
   ],
   false,
