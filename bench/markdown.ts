@@ -4,7 +4,7 @@ import { type Figure, figureText, KEYS, MEASURES, type Results, rounded } from '
 const table = (head: string[], rows: string[][]): string =>
   rows.length === 0 ? '' : [head, head.map(() => '---'), ...rows].map((row) => `| ${row.join(' | ')} |`).join('\n');
 
-export const displayName = (entrant: string): string => (entrant === OURS ? 'sparkdag' : entrant);
+const displayName = (entrant: string): string => (entrant === OURS ? 'sparkdag' : entrant);
 
 function cell(figure: Figure | undefined): string {
   if (!figure) return 'not run';

@@ -38,10 +38,7 @@ async function environment({ kube, link }: Sandbox, home: string, bin: string, p
     AIRFLOW__API__BASE_URL: url,
     AIRFLOW__API_AUTH__JWT_SECRET: secret(),
     AIRFLOW__DATABASE__SQL_ALCHEMY_CONN: `postgresql+psycopg://airflow@/postgres?host=${home}`,
-    AIRFLOW_CONN_KUBERNETES_DEFAULT: JSON.stringify({
-      conn_type: 'kubernetes',
-      extra: { kube_config_path: link.adminKubeconfig },
-    }),
+    AIRFLOW_CONN_KUBERNETES_DEFAULT: JSON.stringify({ conn_type: 'kubernetes' }),
     AIRFLOW_CONN_SPARK_DEFAULT: JSON.stringify({
       conn_type: 'spark',
       host: `k8s://${kube.server}`,
