@@ -1,7 +1,7 @@
 import { ApplicationFailure, asyncLocalStorage } from '@temporalio/activity';
 import { WorkflowNotFoundError } from '@temporalio/client';
 import { DeliveryError } from '../alerts/channel.ts';
-import { type Delivery, type Raise, SIGNALS } from '../alerts/incident.ts';
+import { type Delivery, type Raise, type Resolution, SIGNALS } from '../alerts/incident.ts';
 import { alertDeliveries } from '../alerts/metrics.ts';
 import { applyPolicy, incidentId } from '../alerts/policy.ts';
 import { channelsOf, trySend } from '../alerts/send.ts';
@@ -36,11 +36,11 @@ export function alertActivities(services: Pick<Services, 'project' | 'temporal' 
       });
     },
 
-    async resolveAlerts(recovery: Recovery): Promise<void> {
+    async resolveAlerts({ dag, run, ...resolution }: Recovery & Resolution): Promise<void> {
       if (channels.size === 0) return;
       try {
-        const incident = temporal.workflow.getHandle(incidentId(project.name, recovery));
-        await incident.signal(SIGNALS.resolve, { stage: recovery.stage });
+        const incident = temporal.workflow.getHandle(incidentId(project.name, { dag, run }));
+        await incident.signal(SIGNALS.resolve, resolution);
       } catch (error) {
         if (!(error instanceof WorkflowNotFoundError)) throw error;
       }

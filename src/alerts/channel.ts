@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { ALERT_EVENTS, type AlertEvent } from '../dag/events.ts';
 import { problemsOf } from '../dag/zod-problems.ts';
 import { formatProblem, SparkdagError } from '../problems.ts';
-import { envRefSchema } from '../references.ts';
+import { type EnvRef, envRefSchema, readSetting } from '../references.ts';
 import type { Cause } from '../restart/causes.ts';
 
 const SEVERITIES = ['critical', 'warning', 'info'] as const;
@@ -10,13 +10,13 @@ export type Severity = (typeof SEVERITIES)[number];
 
 /** What a channel is given. It holds no secret. */
 export interface Alert {
-  /** Names the problem. A `recovered` alert has the key of the alert that it resolves. */
+  /** Names the problem. A `recovered` or `closed` alert has the key of the alert that it resolves. */
   key: string;
   /** Names this message, and stays the same when it is sent again. */
   id: string;
-  /** `test` comes from `sparkdag doctor --smoke`. */
-  event: AlertEvent | 'test';
-  /** On a `recovered` alert, the event that is over. */
+  /** `closed` ends an alert with no recovery, and goes where `recovered` would. `test` is from `doctor --smoke`. */
+  event: AlertEvent | 'closed' | 'test';
+  /** On a `recovered` or `closed` alert, the event that is over. */
   resolves?: Alert['event'];
   severity: Severity;
   /** The config's `name`. */
@@ -34,6 +34,8 @@ export interface Alert {
   url?: string;
   /** When the problem was raised, as an ISO time. */
   startedAt: string;
+  /** When it was resolved, on a `recovered` or `closed` alert. */
+  endedAt?: string;
 }
 
 export const routeSchema = z.strictObject({
@@ -78,6 +80,12 @@ export class DeliveryError extends SparkdagError {
 }
 
 export const settingSchema = z.union([z.string().min(1), envRefSchema], "expected text or env('NAME')");
+
+/** A Secret made with `echo` ends in a newline, which is no part of a key. */
+export const credentialOf = (setting: string | EnvRef): string => readSetting(setting, process.env).trim();
+
+/** A refused login or an unknown address can be put right, so it is tried again, but not so often that it locks an account. */
+export const AFTER_REFUSAL_MS = 300_000;
 
 export const urlSchema = z.union(
   [z.url({ protocol: /^https?$/, error: 'expected an http or https URL' }), envRefSchema],

@@ -8,7 +8,9 @@ export const SEND_TIMEOUT_MS = 15_000;
 const OPEN_MS = toMillis('7d');
 /** These befall a tick once, so a loop that goes on seeing them must not raise them again after a recovery. */
 const ONCE_ONLY: Alert['event'][] = ['tick-skipped', 'deadline-missed'];
-const RANK: Record<Severity, number> = { info: 0, warning: 1, critical: 2 };
+/** These describe a run under way, and mean nothing once it has ended. */
+const WHILE_RUNNING: Alert['event'][] = ['stuck', 'slow', 'first-failure', 'repeated-preemption'];
+export const RANK: Record<Severity, number> = { info: 0, warning: 1, critical: 2 };
 const COUNTERPARTS: Partial<Record<Alert['event'], Alert['event']>> = {
   'stage-failed': 'run-failed',
   'run-failed': 'stage-failed',
@@ -25,6 +27,13 @@ export interface Raise {
   recipients: Recipient[];
   /** Tells a new failure from a repeated report of the same one. Without it, an open alert is never raised again. */
   occurrence?: string | undefined;
+}
+
+/** With no stage, the whole run or DAG. */
+export interface Resolution {
+  stage?: string | undefined;
+  /** The run ended and its date has not succeeded: it was cancelled, or ran only some stages. Failures stay open. */
+  isUnfinished?: boolean | undefined;
 }
 
 export interface Delivery {
@@ -82,13 +91,17 @@ export function raise(
   incident.entries.push({ alert, occurrence, told, expiresAt: now + OPEN_MS, isPaired: partner !== undefined });
 }
 
-/** With no stage, everything. A failed run is over only when the run itself succeeds. */
-export function resolve(incident: Incident, stage: string | undefined, { now, newId }: Clock): void {
-  const isOver = ({ alert }: Entry) => stage === undefined || (alert.stage === stage && alert.event !== 'run-failed');
+/** A failed run is over only when the run itself succeeds. */
+export function resolve(incident: Incident, resolution: Resolution, { now, newId }: Clock): void {
+  const { stage, isUnfinished } = resolution;
+  const isOver = ({ alert }: Entry) =>
+    isUnfinished
+      ? WHILE_RUNNING.includes(alert.event)
+      : stage === undefined || (alert.stage === stage && alert.event !== 'run-failed');
   const ended = incident.entries.filter((entry) => !entry.isResolved && isOver(entry));
   const summarised = new Set<string>();
   for (const entry of ended.sort((a, b) => RANK[b.alert.severity] - RANK[a.alert.severity])) {
-    const alert = recoveryOf(entry.alert, stage, newId());
+    const alert = { ...endOf(entry.alert, resolution), id: newId(), endedAt: new Date(now).toISOString() };
     for (const { channel, recoveries } of entry.told) {
       if (recoveries === 'none' || summarised.has(channel)) continue;
       if (recoveries === 'summary') summarised.add(channel);
@@ -129,7 +142,10 @@ const isTold = ({ told }: Pick<Entry, 'told'>, channel: string): boolean =>
 const worstOf = <T extends { severity: Severity }>(alerts: T[]): T =>
   alerts.reduce((worst, alert) => (RANK[alert.severity] > RANK[worst.severity] ? alert : worst));
 
-function recoveryOf({ evidence, nextStep, ...alert }: Alert, stage: string | undefined, id: string): Alert {
-  const title = `Recovered: ${subjectOf({ ...alert, stage })}`;
-  return { ...alert, id, event: 'recovered', resolves: alert.event, title, message: `This is over: ${alert.title}.` };
+function endOf({ evidence, nextStep, ...alert }: Alert, { stage, isUnfinished }: Resolution): Alert {
+  const [event, headline, reason] = isUnfinished
+    ? (['closed', 'Closed', 'The run was cancelled or ran only in part, and this no longer applies'] as const)
+    : (['recovered', 'Recovered', 'This is over'] as const);
+  const title = `${headline}: ${subjectOf({ ...alert, stage })}`;
+  return { ...alert, event, resolves: alert.event, title, message: `${reason}: ${alert.title}.` };
 }

@@ -5,7 +5,7 @@ import { INTERNAL_TYPES } from '../dag/protocol.ts';
 import { mergeLevels } from '../merge.ts';
 import { shortHash } from '../names.ts';
 import type { AlertChannel, Severity } from './channel.ts';
-import { type Raise, type Recipient, subjectOf } from './incident.ts';
+import { RANK, type Raise, type Recipient, subjectOf } from './incident.ts';
 import { channelsOf } from './send.ts';
 import { headOf, tailOf } from './text.ts';
 
@@ -62,6 +62,15 @@ export function applyPolicy(project: { name: string; config: Config }, trouble: 
         recoveries: recoveriesOf(channel),
       })),
   };
+}
+
+/** Of the stages that share one trouble, the one whose policy tells the most people. */
+export function loudestStage(config: Config, trouble: Trouble, stages: string[]): string | undefined {
+  const ranked = stages.map((stage) => {
+    const { severity = 'critical', mute = [] } = policyOf(config, { ...trouble, stage });
+    return { stage, rank: mute.includes(trouble.event) ? -1 : RANK[severity] };
+  });
+  return ranked.sort((a, b) => b.rank - a.rank)[0]?.stage;
 }
 
 /** The DAG may be gone or invalid, and its alerts matter most then, so whatever cannot be read is left out. */

@@ -1,6 +1,6 @@
 import { unescape as decodePercent } from 'node:querystring';
 import { type EnvRef, readSetting } from '../references.ts';
-import { DeliveryError } from './channel.ts';
+import { AFTER_REFUSAL_MS, DeliveryError } from './channel.ts';
 
 const LONGEST_RETRY_AFTER_MS = 3_600_000;
 
@@ -9,11 +9,15 @@ interface PostOptions {
   headers?: Record<string, string>;
   /** Added to the URL's own path. */
   path?: string;
-  /** Statuses after which the same request is not sent again. Default: 4xx, but for 408 and 429. */
+  /** Statuses after which the same request is not sent again. Default: a 4xx that is about the message itself. */
   isFinal?: (status: number) => boolean;
 }
 
-const isRefusal = (status: number): boolean => status >= 400 && status < 500 && status !== 408 && status !== 429;
+/** What a rotated credential or a receiver in mid-deploy gives. */
+const MENDABLE = [401, 403, 404];
+
+const isRefusal = (status: number): boolean =>
+  status >= 400 && status < 500 && ![...MENDABLE, 408, 429].includes(status);
 
 /** Posts JSON text. A URL is often the credential, so no error repeats it, nor an answer that could echo it. */
 export async function postJson(address: string | EnvRef, body: string, options: PostOptions): Promise<void> {
@@ -22,7 +26,8 @@ export async function postJson(address: string | EnvRef, body: string, options: 
   if (!url || !/^https?:$/.test(url.protocol)) throw new DeliveryError('Its `url` is not an http or https URL.');
   if (path) url.pathname = url.pathname.replace(/\/+$/, '') + path;
   // fetch refuses a URL that holds a password.
-  const login = url.username && Buffer.from(decodePercent(`${url.username}:${url.password}`)).toString('base64');
+  const login =
+    (url.username || url.password) && Buffer.from(decodePercent(`${url.username}:${url.password}`)).toString('base64');
   url.username = url.password = '';
   const headers = {
     'content-type': 'application/json',
@@ -38,9 +43,10 @@ export async function postJson(address: string | EnvRef, body: string, options: 
   );
   await response.body?.cancel().catch(() => {});
   if (response.ok) return;
+  const usualWait = MENDABLE.includes(response.status) ? AFTER_REFUSAL_MS : undefined;
   throw new DeliveryError(`The receiver answered ${response.status}. Check the channel's address and credentials.`, {
     isPointless: isFinal(response.status),
-    afterMs: retryAfterMs(response.headers.get('retry-after') ?? ''),
+    afterMs: retryAfterMs(response.headers.get('retry-after') ?? '') ?? usualWait,
   });
 }
 

@@ -14,6 +14,7 @@ import {
   type Delivery,
   type Incident,
   type Raise,
+  type Resolution,
   raise,
   resolve,
   SEND_TIMEOUT_MS,
@@ -39,7 +40,7 @@ export async function alert(incident: Incident = { entries: [], outbox: [] }): P
   const idleChannel = () => incident.outbox.find(({ channel }) => !sending.has(channel))?.channel;
 
   setHandler(defineSignal<[Raise]>(SIGNALS.raise), (raised) => raise(incident, raised, clock()));
-  setHandler(defineSignal<[{ stage?: string }]>(SIGNALS.resolve), ({ stage }) => resolve(incident, stage, clock()));
+  setHandler(defineSignal<[Resolution]>(SIGNALS.resolve), (resolution) => resolve(incident, resolution, clock()));
 
   async function send(delivery: Delivery): Promise<void> {
     sending.add(delivery.channel);

@@ -32,7 +32,7 @@ export async function startHttpReceiver() {
   };
 }
 
-/** A real SMTP server with no TLS, which takes the login `etl` and this password. */
+/** A real SMTP server with no TLS, which takes the login `etl` and this password, and has no mailbox `gone`. */
 export async function startSmtpServer(password: string) {
   const mails: any[] = [];
   const logins: string[] = [];
@@ -45,6 +45,7 @@ export async function startSmtpServer(password: string) {
       logins.push(login.password);
       done(login.password === password ? null : new Error(`Bad password ${login.password}`), { user: 'etl' });
     },
+    onRcptTo: ({ address }, _session, done) => done(address.startsWith('gone@') ? new Error('No such user') : null),
     async onData(stream, session, done) {
       mails.push({
         ...(await simpleParser(stream)),

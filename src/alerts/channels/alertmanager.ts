@@ -1,8 +1,15 @@
 import { z } from 'zod';
 import { toMillis } from '../../duration.ts';
-import { readSetting } from '../../references.ts';
 import { durationSchema } from '../../restart/options.ts';
-import { type Alert, type AlertChannel, routeOf, routeSchema, settingSchema, urlSchema } from '../channel.ts';
+import {
+  type Alert,
+  type AlertChannel,
+  credentialOf,
+  routeOf,
+  routeSchema,
+  settingSchema,
+  urlSchema,
+} from '../channel.ts';
 import { postJson } from '../post.ts';
 
 /** Long, so that an alert does not look resolved merely because no worker is up to send it again. */
@@ -34,7 +41,7 @@ export function alertmanager(options: z.input<typeof schema>): AlertChannel {
       postJson(options.url, JSON.stringify([postableAlert(alert, options.labels)]), {
         signal,
         path: '/api/v2/alerts',
-        headers: options.token ? { authorization: `Bearer ${readSetting(options.token, process.env)}` } : {},
+        headers: options.token ? { authorization: `Bearer ${credentialOf(options.token)}` } : {},
       }),
   };
 }
@@ -42,7 +49,7 @@ export function alertmanager(options: z.input<typeof schema>): AlertChannel {
 /** Labels are an alert's identity there, so they hold nothing that differs between a failure and its recovery. */
 function postableAlert(alert: Alert, labels: Record<string, string> | undefined) {
   const { event, severity, installation, dag, stage, date, key, tags } = alert;
-  const lifeMs = event === 'recovered' ? -CLOCK_SKEW_MS : event === 'test' ? TEST_FIRING_MS : FIRING_MS;
+  const lifeMs = alert.resolves ? -CLOCK_SKEW_MS : event === 'test' ? TEST_FIRING_MS : FIRING_MS;
   const endsAt = Date.now() + lifeMs;
   const problem = alert.resolves ?? event;
   return {

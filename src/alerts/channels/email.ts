@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { envRefSchema, readSetting } from '../../references.ts';
-import { type Alert, type AlertChannel, DeliveryError, routeOf, routeSchema } from '../channel.ts';
+import { AFTER_REFUSAL_MS, type Alert, type AlertChannel, DeliveryError, routeOf, routeSchema } from '../channel.ts';
 import { headOf, oneLine } from '../text.ts';
 
 const SUBJECT_LENGTH = 200;
@@ -36,17 +36,22 @@ export function email(options: z.input<typeof schema>): AlertChannel {
       for (const [name, value] of Object.entries(defaults)) {
         if (!server.searchParams.has(name)) server.searchParams.set(name, String(value));
       }
-      await createTransport(server.href)
+      const { rejected } = await createTransport(server.href)
         .sendMail({ from: options.from, to: options.to, ...mailFor(alert) })
         .catch(explainSmtp);
+      // SMTP succeeds when any one recipient is accepted. Another try would send the others the mail again.
+      if (rejected.length > 0) {
+        const message = `The server refused ${rejected.join(', ')}, and took the other addresses. Check the channel's \`to\`.`;
+        throw new DeliveryError(message, { isPointless: true });
+      }
     },
   };
 }
 
-function mailFor({ id, key, event, severity, title, message, cause, evidence, nextStep, url }: Alert) {
+function mailFor({ id, key, resolves, severity, title, message, cause, evidence, nextStep, url }: Alert) {
   const paragraphs = [title, message, cause && `Cause: ${cause}`, nextStep && `Next: ${nextStep}`, url, evidence];
   return {
-    subject: headOf(oneLine(event === 'recovered' ? title : `[${severity}] ${title}`), SUBJECT_LENGTH),
+    subject: headOf(oneLine(resolves ? title : `[${severity}] ${title}`), SUBJECT_LENGTH),
     text: paragraphs.filter(Boolean).join('\n\n'),
     messageId: `<${id}@sparkdag.invalid>`,
     references: `<${key}@sparkdag.invalid>`,
@@ -54,10 +59,13 @@ function mailFor({ id, key, event, severity, title, message, cause, evidence, ne
   };
 }
 
-/** The server's own words may repeat the login, so only its codes are kept. A 5xx reply is final in SMTP. */
+/** The server's own words may repeat the login, so only its codes are kept. A 5xx reply to the mail itself is final. */
 function explainSmtp({ code, responseCode }: { code?: string; responseCode?: number }): never {
   const codes = [code, responseCode].filter(Boolean).join(' ');
+  const isRefused = (responseCode ?? 0) >= 500;
+  const isPointless = isRefused && (code === 'EENVELOPE' || code === 'EMESSAGE');
   throw new DeliveryError(`The mail was not accepted (${codes}). Check the channel's \`url\`, login and addresses.`, {
-    isPointless: (responseCode ?? 0) >= 500,
+    isPointless,
+    afterMs: isRefused && !isPointless ? AFTER_REFUSAL_MS : undefined,
   });
 }

@@ -1,6 +1,13 @@
 import type { z } from 'zod';
-import { readSetting } from '../../references.ts';
-import { type Alert, type AlertChannel, routeOf, routeSchema, settingSchema, urlSchema } from '../channel.ts';
+import {
+  type Alert,
+  type AlertChannel,
+  credentialOf,
+  routeOf,
+  routeSchema,
+  settingSchema,
+  urlSchema,
+} from '../channel.ts';
 import { postJson } from '../post.ts';
 import { headOf, oneLine } from '../text.ts';
 
@@ -20,10 +27,10 @@ export function pagerDuty(options: z.input<typeof schema>): AlertChannel {
     recoveries: 'always',
     async send(alert, { signal }) {
       const { url = 'https://events.pagerduty.com/v2/enqueue', routingKey } = options;
-      const identity = { routing_key: readSetting(routingKey, process.env), dedup_key: alert.key };
+      const identity = { routing_key: credentialOf(routingKey), dedup_key: alert.key };
       const post = (event: object) => postJson(url, JSON.stringify({ ...identity, ...event }), { signal });
-      if (alert.event !== 'recovered') await post(triggerFor(alert));
-      if (alert.event === 'recovered' || alert.event === 'test') await post({ event_action: 'resolve' });
+      if (!alert.resolves) await post(triggerFor(alert));
+      if (alert.resolves || alert.event === 'test') await post({ event_action: 'resolve' });
     },
   };
 }

@@ -1,6 +1,13 @@
 import type { z } from 'zod';
-import { readSetting } from '../../references.ts';
-import { type AlertChannel, DeliveryError, routeOf, routeSchema, settingSchema, urlSchema } from '../channel.ts';
+import {
+  type AlertChannel,
+  credentialOf,
+  DeliveryError,
+  routeOf,
+  routeSchema,
+  settingSchema,
+  urlSchema,
+} from '../channel.ts';
 import { postJson } from '../post.ts';
 
 const GONE = 410;
@@ -18,11 +25,11 @@ export function webhook(options: z.input<typeof schema>): AlertChannel {
     async send(alert, { signal }) {
       const body = JSON.stringify({
         type: `sparkdag.${alert.event.replaceAll('-', '_')}`,
-        timestamp: alert.startedAt,
+        timestamp: alert.endedAt ?? alert.startedAt,
         data: alert,
       });
       const now = new Date();
-      const signer = await signerFor(readSetting(options.secret, process.env));
+      const signer = await signerFor(credentialOf(options.secret));
       const headers = {
         'webhook-id': alert.id,
         'webhook-timestamp': String(Math.floor(now.getTime() / 1000)),

@@ -54,14 +54,16 @@ test("Slack gets users' text only where it reads no markup, within Block Kit's l
 });
 
 test('PagerDuty gets a trigger and a resolve with one key', async () => {
-  const channel = pagerDuty({ routingKey: SECRET, url: http.url });
+  const channel = pagerDuty({ routingKey: `${SECRET}\n`, url: http.url });
   const identity = { routing_key: SECRET, dedup_key: alert.key };
   await trySend(channel, alert);
   const payload = { source: 'etl', severity: 'critical', group: 'orders', component: 'clean' };
   expect(lastBody()).toMatchObject({ ...identity, event_action: 'trigger', payload, links: [{ href: alert.url }] });
   expect(lastBody().payload.summary).toHaveLength(1024);
-  await trySend(channel, { ...alert, event: 'recovered' });
-  expect(lastBody()).toEqual({ ...identity, event_action: 'resolve' });
+  for (const event of ['recovered', 'closed'] as const) {
+    await trySend(channel, { ...alert, event, resolves: 'stuck' });
+    expect(lastBody()).toEqual({ ...identity, event_action: 'resolve' });
+  }
 });
 
 test('a webhook is signed as Standard Webhooks says', async () => {
@@ -71,6 +73,12 @@ test('a webhook is signed as Standard Webhooks says', async () => {
   const signature = createHmac('sha256', key).update(`id-1.${headers['webhook-timestamp']}.${raw}`).digest('base64');
   expect(headers).toMatchObject({ 'webhook-id': 'id-1', 'webhook-signature': `v1,${signature}` });
   expect(body).toEqual({ type: 'sparkdag.stage_failed', timestamp: alert.startedAt, data: alert });
+});
+
+test("a webhook's recovery has its own time", async () => {
+  const endedAt = '2027-01-04T09:00:00.000Z';
+  await trySend(webhook({ url: http.url, secret: 'whsec_AAAA\n' }), { ...alert, event: 'recovered', endedAt });
+  expect(lastBody()).toMatchObject({ type: 'sparkdag.recovered', timestamp: endedAt });
 });
 
 test("Alertmanager's address may hold a path and a login", async () => {
@@ -97,7 +105,9 @@ test('a mail password is not sent without TLS', async () => {
 describe('failures', () => {
   test.each([
     [400, {}, { isPointless: true }],
-    [404, {}, { isPointless: true }],
+    [410, {}, { isPointless: true }],
+    [401, {}, { isPointless: false, afterMs: 300_000 }],
+    [404, {}, { isPointless: false, afterMs: 300_000 }],
     [429, { 'retry-after': '7' }, { isPointless: false, afterMs: 7000 }],
     [503, {}, { isPointless: false }],
     [307, { location: '/elsewhere' }, { isPointless: false }],
@@ -108,6 +118,19 @@ describe('failures', () => {
     expect(failure?.message).toContain(String(status));
     expect(failure?.stack).not.toContain(SECRET);
     expect(http.accepted('/elsewhere')).toEqual([]);
+  });
+
+  test('a refused mail login is tried again later', async () => {
+    expect((await trySend(mailTo('etl:rotated'), alert))?.retry).toEqual({ isPointless: false, afterMs: 300_000 });
+  });
+
+  test.each([
+    [['gone@example.test'], 'EENVELOPE 550'],
+    [['gone@example.test', 'ops@example.test'], 'refused gone@example.test'],
+  ])('mail to %j is reported as refused', async (to, message) => {
+    const url = `smtp://etl:${SECRET}@${smtp.host}?requireTLS=false`;
+    const failure = await trySend(email({ url, from: 'etl@example.test', to }), alert);
+    expect(failure).toMatchObject({ message: expect.stringContaining(message), retry: { isPointless: true } });
   });
 
   test('each channel reports its own, with no credential in it', async () => {

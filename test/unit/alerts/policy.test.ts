@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { raise, resolve, tend } from '../../../src/alerts/incident.ts';
-import { applyPolicy, incidentId } from '../../../src/alerts/policy.ts';
+import { applyPolicy, incidentId, loudestStage } from '../../../src/alerts/policy.ts';
 import { ALERT_EVENTS } from '../../../src/dag/events.ts';
 import { defineDag } from '../../../src/index.ts';
 
@@ -24,7 +24,7 @@ function incidentWith(channels: object[], config: any = { dags: [dag()] }) {
       const trouble = { event, dag: 'orders', run, stage, message: 'm', nextStep: 'n' };
       raise(incident, { ...applyPolicy(project, trouble), occurrence: occurrence ?? undefined }, clock);
     },
-    resolve: (stage?) => resolve(incident, stage, clock),
+    resolve: (stage?, isUnfinished?) => resolve(incident, { stage, isUnfinished }, clock),
     sent: () => incident.outbox.splice(0).map(({ channel, alert }) => `${channel} ${alert.event} ${alert.severity}`),
   };
 }
@@ -66,6 +66,15 @@ describe('policy', () => {
     alerts.raise('slow', 'a');
     alerts.resolve();
     expect(alerts.sent()).toEqual([]);
+  });
+
+  test.each([
+    [{}, 'a'],
+    [{ a: at('warning') }, 'b'],
+    [{ a: { alerts: { mute: ['deadline-missed'] } }, b: at('info') }, 'b'],
+  ])('a trouble that stages share goes by the loudest of them (%#)', (stages, loudest) => {
+    const trouble = { event: 'deadline-missed', dag: 'orders', message: 'm', nextStep: 'n' } as const;
+    expect(loudestStage({ dags: [dag({}, stages)] }, trouble, ['a', 'b'])).toBe(loudest);
   });
 
   test("a run's incident does not depend on how the run was started", () => {
@@ -124,6 +133,18 @@ describe('repeats and recoveries', () => {
     expect(new Set(alerts.incident.outbox.map(({ alert }) => alert.key)).size).toBe(1);
     expect(new Set(alerts.incident.outbox.map(({ alert }) => alert.id)).size).toBe(3);
     expect(alerts.sent()).toEqual(['c dag-invalid critical', 'c recovered critical', 'c dag-invalid critical']);
+  });
+
+  test('a run that ends unfinished closes its waits, claims no recovery, and leaves its failures open', () => {
+    const alerts = incidentWith([{ name: 'c' }]);
+    alerts.raise('stuck', 'a');
+    alerts.raise('stage-failed', 'b');
+    alerts.sent();
+    alerts.resolve(undefined, true);
+    expect(alerts.incident.outbox[0].alert).toMatchObject({ resolves: 'stuck', title: 'Closed: orders 2027-01-04' });
+    expect(alerts.sent()).toEqual(['c closed warning']);
+    alerts.resolve();
+    expect(alerts.sent()).toEqual(['c recovered critical']);
   });
 
   test('a tick is skipped only once', () => {
