@@ -1,5 +1,6 @@
 import type { ScheduleDescription, ScheduleSummary } from '@temporalio/client';
 import type { Services } from '../activities/services.ts';
+import { loudestStage } from '../alerts/policy.ts';
 import type { Trouble } from '../dag/events.ts';
 import { calendarOf, identify, parseParams, runId } from '../dag/identity.ts';
 import type { RunIdentity } from '../dag/plan.ts';
@@ -45,7 +46,7 @@ export async function checkTicks(
       if (suspect.dag !== dag || !isTrouble(suspect, schedule) || (await wasStartedByHand(services, suspect))) continue;
       // Just after an outage, Temporal gets one more look's time to catch up.
       if (isBehind(schedule, suspect.tick) && !look.hasWaited) mustWait = true;
-      else for (const trouble of troublesOf(suspect, schedule)) await raise(trouble);
+      else await raise(troubleOf(services, suspect, schedule));
     }
   });
   look.hasWaited = mustWait;
@@ -107,7 +108,7 @@ function causeOf({ dag, why }: Suspect, schedule: ScheduleDescription | undefine
   return ['its schedule started nothing', "Look at the schedule's page in the Temporal UI."];
 }
 
-function troublesOf(suspect: Suspect, schedule: ScheduleDescription | undefined): Trouble[] {
+function troubleOf({ project }: MonitorServices, suspect: Suspect, schedule: ScheduleDescription | undefined): Trouble {
   const { dag, tick, run } = suspect;
   const time = timeOf(calendarOf(dag), tick);
   const [cause, fix] = causeOf(suspect, schedule);
@@ -117,7 +118,10 @@ function troublesOf(suspect: Suspect, schedule: ScheduleDescription | undefined)
     nextStep: `Run it with \`sparkdag backfill ${shellWord(dag.name)} --from ${time} --to ${time}\`. ${fix}`.trim(),
   };
   if (suspect.why !== 'deadline')
-    return [{ ...common, event: 'tick-skipped', message: `The tick at ${time} has no run: ${cause}.` }];
-  const message = `Not ready by ${suspect.readyBy} ${run.timeZone}. The run for ${time} never started: ${cause}.`;
-  return suspect.stages.map((stage) => ({ ...common, event: 'deadline-missed', stage, message }));
+    return { ...common, event: 'tick-skipped', message: `The tick at ${time} has no run: ${cause}.` };
+  const { stages, readyBy } = suspect;
+  const late = stages.length > 1 ? `${stages.length} stages are not` : 'Not';
+  const message = `${late} ready by ${readyBy} ${run.timeZone}. The run for ${time} never started: ${cause}.`;
+  const trouble = { ...common, event: 'deadline-missed', message } as const;
+  return { ...trouble, stage: loudestStage(project.config, trouble, stages) };
 }

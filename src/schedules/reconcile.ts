@@ -8,8 +8,10 @@ import { messageOf } from '../problems.ts';
 import { scheduledDags } from './declared.ts';
 import { definitionOf, revisionOf, stampOf } from './definition.ts';
 import { describeSchedule, listSchedules, type ScheduleMemo, scheduleId } from './owned.ts';
+import { updateIfUnchanged } from './update.ts';
 
 const AT_ONCE = 8;
+const UPDATE_TRIES = 3;
 /** A live worker polls again within a minute. */
 const POLLED_WITHIN_MS = 2 * MINUTE;
 /** Workers that start together each wait for the other, so the wait needs an end. A rollout takes less. */
@@ -100,20 +102,20 @@ async function apply(
   if (!listed && (await create(services, dag, now))) return true;
   if (listed && standing(listed) !== 'stale') return standing(listed) === 'current';
 
-  const existing = await describeSchedule(temporal, project.name, dag.name);
+  let existing = await describeSchedule(temporal, project.name, dag.name);
   if (!existing) {
     if (await create(services, dag, now)) return true;
     throw new Error(
       `the id "${scheduleId(project.name, dag.name)}" belongs to a schedule that this installation did not create. Delete that schedule, or rename the DAG`,
     );
   }
-  if (standing(existing) !== 'stale') return standing(existing) === 'current';
-  await temporal.schedule.getHandle(existing.scheduleId).update((latest) => ({
-    ...definitionOf(project.name, dag, { year, revisions: stampOf(latest).revisions }),
-    state: { paused: latest.state.paused, note: latest.state.note },
-  }));
-  logger.info({ dag: dag.name }, 'schedule updated');
-  return true;
+  for (let tries = 0; existing && standing(existing) === 'stale' && tries < UPDATE_TRIES; tries++) {
+    const { revisions } = stampOf(existing);
+    await updateIfUnchanged(temporal, existing, definitionOf(project.name, dag, { year, revisions }));
+    existing = await describeSchedule(temporal, project.name, dag.name);
+    if (existing && standing(existing) === 'current') logger.info({ dag: dag.name }, 'schedule updated');
+  }
+  return existing !== undefined && standing(existing) === 'current';
 }
 
 /** False when the id is taken. */

@@ -21,6 +21,8 @@ type Activities = ReturnType<typeof backfillActivities>;
 /** A short history keeps a replay, and so a change of worker, quick. */
 const MAX_EVENTS = 2000;
 const RETRY = { maximumInterval: '30s' } as const;
+/** A cancellation waits for a start, so one that cannot succeed must end. A worker's absence uses up no tries. */
+const BRIEF_RETRY = { ...RETRY, maximumAttempts: 30 };
 
 const isOpen = ({ status }: BackfillDate): boolean => status === 'pending' || status === 'running';
 
@@ -32,7 +34,7 @@ export async function backfill(input: BackfillInput): Promise<BackfillDate[]> {
   const requestOf = ({ tick, id }: BackfillDate): DateRequest => ({ dag, params, parallel, rerun, since, tick, id });
   const summary = () => tally(dates.map(({ status }) => status));
   const brief = (date: BackfillDate) =>
-    proxyActivities<Activities>({ summary: date.tick, startToCloseTimeout: '2m', retry: RETRY });
+    proxyActivities<Activities>({ summary: date.tick, startToCloseTimeout: '2m', retry: BRIEF_RETRY });
   setHandler(defineQuery<BackfillDate[]>(BACKFILL_QUERY), () => dates, { description: 'Where each date stands' });
 
   async function runDate(date: BackfillDate): Promise<void> {

@@ -1,6 +1,6 @@
 import { msToTs, tsToDate } from '@temporalio/common';
 import pino from 'pino';
-import { afterEach, beforeEach, describe, expect, it } from 'vitest';
+import { afterEach, beforeEach, describe, expect, it, vi } from 'vitest';
 import { Project } from '../../src/config/project.ts';
 import { isRepeatedHour, latestTick, tickAfter, ticksWithin, timeOf } from '../../src/dag/ticks.ts';
 import { clockChanges, DAY, HOUR, MINUTE } from '../../src/dag/zone.ts';
@@ -106,6 +106,23 @@ describe('reconciling', () => {
     expect((await handleOf('held').describe()).state.paused).toBe(false);
   });
 
+  it('keeps a pause that lands between its read and its update', async () => {
+    await deploy(at(2));
+    const { workflowService } = bed.temporal;
+    const update = workflowService.updateSchedule.bind(workflowService);
+    const spy = vi.spyOn(workflowService, 'updateSchedule').mockImplementationOnce(async (request) => {
+      await handleOf('orders').pause('just now');
+      return update(request);
+    });
+    await deploy(at(3));
+    expect(spy).toHaveBeenCalledTimes(2);
+    const { state, action, policies } = await handleOf('orders').describe();
+    expect(await hourOf('orders')).toBe(3);
+    expect(state).toMatchObject({ paused: true, note: 'just now' });
+    expect(action).toMatchObject({ workflowId: idOf('orders'), taskQueue: bed.name, args: [{ params: {} }] });
+    expect(policies).toMatchObject({ overlap: 'ALLOW_ALL', catchupWindow: DAY });
+  });
+
   it("deletes a removed DAG's schedule, and leaves an invalid DAG's, a paused one and other people's", async () => {
     const action = { type: 'startWorkflow', workflowType: 'x', taskQueue: 'x' };
     await bed.temporal.schedule.create({ scheduleId: idOf('theirs'), spec: {}, action });
@@ -153,7 +170,9 @@ describe('the monitor', () => {
 
   it('raises a tick and a deadline that have no run, but no tick of a paused or future schedule', async () => {
     const worker = await deploy(
-      dagOf('lost', calendar, { readyBy }),
+      defineDag({ name: 'lost', schedule: calendar }, (dag) => {
+        for (const stage of ['a', 'b']) dag.approval(stage, { readyBy });
+      }),
       dagOf('ran', calendar, { readyBy }),
       dagOf('paused', { ...calendar, paused: true }, { readyBy }),
       dagOf('future', { ...calendar, startDate: '2099-01-01' }, { readyBy }),
