@@ -7,9 +7,10 @@ import { calendarOf } from '../src/dag/identity.ts';
 import { latestTick, tickBefore } from '../src/dag/ticks.ts';
 import { messageOf } from '../src/problems.ts';
 import { CAUSES } from '../src/restart/causes.ts';
-import { listRuns, quoted } from '../src/temporal/runs.ts';
+import { listRuns, quoted, type RunSummary } from '../src/temporal/runs.ts';
 
 const REFRESH_MS = 60_000;
+const LIST_LAG_MS = 5000;
 const SUCCEEDED = "ExecutionStatus = 'Completed'";
 
 const registry = new Registry();
@@ -40,11 +41,16 @@ const waitSeconds = new Histogram({ ...named('wait_duration_seconds', 'How long 
 const lastSuccess = new Gauge(
   named('last_success_timestamp_seconds', "When a DAG's last successful run ended.", 'dag'),
 );
+const succeededTick = new Gauge(
+  named('succeeded_tick_timestamp_seconds', "A DAG's newest tick whose whole run succeeded.", 'dag'),
+);
 const previousTick = new Gauge(
   named('previous_tick_timestamp_seconds', 'The tick before the latest, for each scheduled DAG.', 'dag'),
 );
 
 const lastSuccesses = new Map<string, number>();
+const succeededTicks = new Map<string, number>();
+let refreshAt = 0;
 let refresh: (() => Promise<void>) | undefined;
 let hasProcessMetrics = false;
 
@@ -52,6 +58,15 @@ function recordSuccess(dag: string, at: number): void {
   if (at <= (lastSuccesses.get(dag) ?? 0)) return;
   lastSuccesses.set(dag, at);
   lastSuccess.set({ dag }, at / 1000);
+}
+
+/** A backfill of an old date, or a run of a few stages, must not make the latest night look done. */
+function recordSucceededRun({ dag, tick, isPartial, endedAt = 0 }: RunSummary): void {
+  recordSuccess(dag, endedAt);
+  const at = Date.parse(tick);
+  if (isPartial || at > endedAt || at <= (succeededTicks.get(dag) ?? 0)) return;
+  succeededTicks.set(dag, at);
+  succeededTick.set({ dag }, at / 1000);
 }
 
 export function recordEvent(event: RunEvent): void {
@@ -63,7 +78,9 @@ export function recordEvent(event: RunEvent): void {
     case 'run-ended':
       runs.inc({ dag, status: event.status });
       runSeconds.observe({ dag }, event.millis / 1000);
-      if (event.status === 'succeeded') recordSuccess(dag, Date.now());
+      if (event.status !== 'succeeded') break;
+      recordSuccess(dag, Date.now());
+      refreshAt = Math.min(refreshAt, Date.now() + LIST_LAG_MS);
       break;
     case 'stage-ended':
       stages.inc({ dag, status: event.status });
@@ -111,23 +128,24 @@ export async function seedMetrics(services: Pick<Services, 'project' | 'temporal
     if (since !== undefined) {
       // Temporal's lists lag, so each read overlaps the one before.
       const where = `${SUCCEEDED} AND CloseTime > ${quoted(new Date(since - REFRESH_MS).toISOString())}`;
-      for await (const run of listRuns(temporal, project.name, { where })) recordSuccess(run.dag, run.endedAt ?? 0);
+      for await (const run of listRuns(temporal, project.name, { where })) recordSucceededRun(run);
       return;
     }
     for (const { name } of dags) {
       for await (const run of listRuns(temporal, project.name, { dag: name, where: SUCCEEDED })) {
-        recordSuccess(name, run.endedAt ?? 0);
-        break;
+        // The list goes back by end, and a run ends after its tick.
+        if ((run.endedAt ?? 0) < (succeededTicks.get(name) ?? 0)) break;
+        recordSucceededRun(run);
       }
     }
   }
 
-  let triedAt = 0;
+  refreshAt = 0;
   let readAt: number | undefined;
   refresh = async () => {
     const now = Date.now();
-    if (now - triedAt < REFRESH_MS) return;
-    triedAt = now;
+    if (now < refreshAt) return;
+    refreshAt = now + REFRESH_MS;
     try {
       for (const dag of dags.filter(({ options }) => options.schedule)) {
         const calendar = calendarOf(dag);

@@ -50,7 +50,7 @@ test('promtool accepts the rules, and each fires when it should and not before',
     ['SparkdagFrequentPreemptions', { ...up, sparkdag_preemptions_total: '0+1x90' }],
     [
       'SparkdagNoRecentSuccess',
-      { ...up, sparkdag_last_success_timestamp_seconds: '5x90', sparkdag_previous_tick_timestamp_seconds: '9x90' },
+      { ...up, sparkdag_succeeded_tick_timestamp_seconds: '5x90', sparkdag_previous_tick_timestamp_seconds: '9x90' },
     ],
   ];
   const tests = cases.map(([alert, series]) => ({

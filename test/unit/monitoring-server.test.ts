@@ -1,6 +1,7 @@
 import { expect, onTestFinished, test } from 'vitest';
+import { MEMO_KEY } from '../../src/dag/protocol.ts';
 import { freePort } from '../../src/sandbox/server.ts';
-import { recordEvent, recordInvalidDags } from '../../worker/metrics.ts';
+import { recordEvent, recordInvalidDags, scrape, seedMetrics } from '../../worker/metrics.ts';
 import { startMonitoringServer } from '../../worker/monitoring-server.ts';
 
 async function start(isReady: () => boolean) {
@@ -41,4 +42,18 @@ test('an address that is taken or malformed is explained', async () => {
   for (const bad of ['9464', ':9464', '127.0.0.1:70000']) {
     await expect(startMonitoringServer({ listen: bad, isReady })).rejects.toThrow('Write host:port');
   }
+});
+
+test('neither a backfill nor a partial run passes for the latest tick', async () => {
+  const day = (number: number) => new Date(Date.UTC(2027, 0, number));
+  const run = (ended: number, tick: number, isPartial = false) => ({
+    ...{ workflowId: `orders-${tick}`, type: 'orders', status: { name: 'COMPLETED' } },
+    ...{ startTime: day(ended), closeTime: day(ended), memo: { [MEMO_KEY]: { tick: day(tick).toJSON(), isPartial } } },
+  });
+  const temporal = { workflow: { list: () => [run(9, 8, true), run(8, 1), run(6, 5), run(4, 3)] } };
+  const project = { name: 'etl', config: {}, dags: [{ name: 'orders', options: {} }], isValid: () => true };
+  await seedMetrics({ project, temporal, logger: console } as any);
+  const { text } = await scrape(true);
+  expect(text).toContain(`succeeded_tick_timestamp_seconds{dag="orders",installation="etl"} ${+day(5) / 1000}`);
+  expect(text).toContain(`last_success_timestamp_seconds{dag="orders",installation="etl"} ${+day(9) / 1000}`);
 });

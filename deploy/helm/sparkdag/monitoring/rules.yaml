@@ -40,12 +40,12 @@ groups:
 
       - alert: SparkdagNoRecentSuccess
         expr: |
-          max by (installation, dag) (sparkdag_last_success_timestamp_seconds)
+          max by (installation, dag) (sparkdag_succeeded_tick_timestamp_seconds)
           < max by (installation, dag) (sparkdag_previous_tick_timestamp_seconds)
         for: 30m
         labels: { severity: warning }
         annotations:
-          summary: The DAG {{ $labels.dag }} has not succeeded for a whole period of its schedule
+          summary: The DAG {{ $labels.dag }} has succeeded for neither of its last two ticks
           description: It is failing, stuck or paused. Look at it with `sparkdag runs`.
 
       - alert: SparkdagFrequentPreemptions
