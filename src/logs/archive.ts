@@ -7,6 +7,7 @@ import type { PodRef } from '../dag/state.ts';
 import { toMillis } from '../duration.ts';
 import { hasStatus } from '../kubernetes/api.ts';
 import { maskerFor } from '../kubernetes/secrets.ts';
+import { ANNOTATIONS, LABELS } from '../labels.ts';
 import { messageOf } from '../problems.ts';
 import { isChunkName, keepLast, lastLines, listChunks, openStore } from './chunks.ts';
 import type { LogLine } from './lines.ts';
@@ -31,8 +32,12 @@ const LIMITS = {
   tailLength: 32 * 1024,
 };
 
-interface Driver {
+interface Subject {
   pod: PodRef;
+  object: V1Pod | undefined;
+}
+
+interface Driver extends Subject {
   object: V1Pod;
   source?: Promise<LogSource> | undefined;
   recording?: Recording;
@@ -77,7 +82,7 @@ export class LogArchiver {
     const driver = isReadable ? this.driverFor(pod, podObject) : this.drivers.get(pod.appId);
     if (!driver) return;
     this.drivers.delete(pod.appId);
-    await this.bounded(pod, this.limits.finishMs, async (signal) => {
+    await this.bounded(driver, this.limits.finishMs, async (signal) => {
       await this.endRead(driver, !isReadable || isLeaving(podObject));
       await this.finishing(async () => {
         const recording = await this.recordingOf(driver);
@@ -112,8 +117,9 @@ export class LogArchiver {
       const store = await this.openedStore();
       return lastLines(store, pod.appId, await listChunks(store, pod.appId, signal), lines, signal);
     };
-    let found = await this.bounded(pod, tailMs, fromNode);
-    if (!found?.length) found = await this.bounded(pod, tailMs, fromStore);
+    const subject = { pod, object: podObject };
+    let found = await this.bounded(subject, tailMs, fromNode);
+    if (!found?.length) found = await this.bounded(subject, tailMs, fromStore);
     return (found ?? [])
       .map(({ text }) => text)
       .join('\n')
@@ -132,7 +138,7 @@ export class LogArchiver {
     const drivers = [...this.drivers.values()];
     this.drivers.clear();
     const { tailMs } = this.limits;
-    await Promise.all(drivers.map((driver) => this.bounded(driver.pod, tailMs, () => this.endRead(driver, false))));
+    await Promise.all(drivers.map((driver) => this.bounded(driver, tailMs, () => this.endRead(driver, false))));
     (await this.store?.catch(() => undefined))?.close();
   }
 
@@ -169,7 +175,7 @@ export class LogArchiver {
       .catch((error: unknown) => {
         // A stream that breaks or falls silent is routine, and is opened again.
         const isRoutine = stop.signal.aborted || (error as NodeJS.ErrnoException).code === 'ECONNRESET';
-        if (!isRoutine) this.warn(driver.pod, error);
+        if (!isRoutine) this.warn(driver, error);
       })
       .finally(() => {
         if (isStream) this.streams--;
@@ -231,21 +237,26 @@ export class LogArchiver {
   }
 
   /** Undefined when the work fails or takes too long. */
-  private async bounded<T>(pod: PodRef, millis: number, work: (signal: AbortSignal) => Promise<T>) {
+  private async bounded<T>(subject: Subject, millis: number, work: (signal: AbortSignal) => Promise<T>) {
     const limit = new AbortController();
     const timer = setTimeout(() => limit.abort(), millis);
     const tooLate = once(limit.signal, 'abort').then(() => Promise.reject(new Error(`timed out after ${millis} ms`)));
     try {
       return await Promise.race([tooLate, work(limit.signal)]);
     } catch (error) {
-      return void this.warn(pod, error);
+      return void this.warn(subject, error);
     } finally {
       clearTimeout(timer);
     }
   }
 
-  private warn({ name, appId }: PodRef, error: unknown): void {
-    this.services.logger.warn({ pod: name, appId, reason: messageOf(error) }, 'cannot read or archive a driver log');
+  private warn({ pod: { name, appId }, object }: Subject, error: unknown): void {
+    const { labels = {}, annotations = {} } = object?.metadata ?? {};
+    const owner = { dag: labels[LABELS.dag], run: annotations[ANNOTATIONS.workflowId], stage: labels[LABELS.stage] };
+    this.services.logger.warn(
+      { ...owner, pod: name, appId, reason: messageOf(error) },
+      'cannot read or archive a driver log',
+    );
   }
 }
 

@@ -11,11 +11,22 @@ import type { S3Options } from './options.ts';
 import type { LogStore } from './store.ts';
 
 const PARALLEL_DELETES = 8;
+const SOCKET_SILENCE_MS = 30_000;
+
+// The SDK is pinned to a version that runs on Node 20, and its notice about later ones would break the JSON log.
+process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
 
 export function s3Store({ bucket: Bucket, prefix = 'sparkdag-logs', region, endpoint }: S3Options): LogStore {
   const client = new S3Client({
     region,
-    requestHandler: { connectionTimeout: 5000, requestTimeout: 30_000, throwOnRequestTimeout: true },
+    followRegionRedirects: true,
+    // The limit on a request ends with its headers, so a body that stalls needs the socket's.
+    requestHandler: {
+      connectionTimeout: 5000,
+      requestTimeout: 30_000,
+      throwOnRequestTimeout: true,
+      socketTimeout: SOCKET_SILENCE_MS,
+    },
     // Other stores rarely have a host name for each bucket, and not all know the checksums that the SDK adds.
     ...(endpoint && {
       endpoint,
