@@ -6,6 +6,7 @@ import { openStore } from '../logs/chunks.ts';
 import type { LogLine } from '../logs/lines.ts';
 import { LogReader, type ReadOptions } from '../logs/read.ts';
 import { SparkdagError } from '../problems.ts';
+import { hasLog } from '../report/facts.ts';
 import { getRun, resultOf } from './inspect.ts';
 import type { Session } from './session.ts';
 
@@ -53,7 +54,7 @@ export function podOf(state: RunState, { stage, attempt: number }: LogOptions): 
   const unit = name === undefined ? undefined : units.get(name);
   if (!unit) return { notYet: `No pod of ${stage === undefined ? 'this run' : `"${stage}"`} has started.` };
   const attempt = number === undefined ? unit.attempts.at(-1) : unit.attempts.find((each) => each.number === number);
-  if (attempt?.pod && !attempt.verdict?.neverRan) return attempt.pod;
+  if (attempt?.pod && hasLog(unit, attempt)) return attempt.pod;
   if (attempt?.verdict) {
     throw new SparkdagError(`Attempt ${attempt.number} of "${name}" has no log. ${attempt.verdict.message}`);
   }

@@ -30,10 +30,11 @@ export async function loadProject(file: string | undefined = findConfig()): Prom
     interopDefault: false,
   });
   const loaded = await jiti.import<{ default?: Config }>(path).catch((error: unknown) => {
-    const [message] = messageOf(error).split('\nRequire stack:');
-    throw new SparkdagError(
-      `Cannot load ${placeOf(error) ?? relative('.', path)}: ${message?.replace(/\s*\n\s*/g, ' ')}`,
-    );
+    const [message = ''] = messageOf(error).split('\nRequire stack:');
+    // A syntax error has its place at the end of its message, and not in its stack.
+    const [, syntax, source] = /^ParseError: (.*?)\s*\n\s*(.+:\d+):\d+$/s.exec(message) ?? [];
+    const place = source ? relative('.', source) : (placeOf(error) ?? relative('.', path));
+    throw new SparkdagError(`Cannot load ${place}: ${(syntax ?? message).replace(/\s*\n\s*/g, ' ')}`);
   });
   if (typeof loaded.default !== 'object' || !loaded.default) {
     throw new SparkdagError(

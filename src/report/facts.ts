@@ -1,5 +1,13 @@
 import type { RunSnapshot } from '../dag/protocol.ts';
-import { isBroken, type RunState, type StageState, type StageStatus, type Unit, unitName } from '../dag/state.ts';
+import {
+  type Attempt,
+  isBroken,
+  type RunState,
+  type StageState,
+  type StageStatus,
+  type Unit,
+  unitName,
+} from '../dag/state.ts';
 import { type BrokenUnit, brokenUnits } from '../dag/summary.ts';
 import { formatMillis } from '../duration.ts';
 
@@ -60,7 +68,11 @@ export const failuresOf = (state: RunState): BrokenUnit[] =>
 
 /** The evidence, and why the restart policy gave up. */
 export const evidenceOf = ({ unit, verdict }: BrokenUnit): string =>
-  unit.status === 'failed' && unit.note ? `${verdict.message} Not retried: ${unit.note}.` : verdict.message;
+  unit.status === 'failed' && unit.note ? `${verdict.message}\nNo more attempts: ${unit.note}.` : verdict.message;
+
+/** A pod that never got its image printed nothing, unless the image was a sidecar's. */
+export const hasLog = (unit: Unit, { pod, verdict }: Attempt): boolean =>
+  !!pod && !verdict?.neverRan && (!['image', 'image-pull'].includes(verdict?.cause ?? '') || !!unit.verdict?.logTail);
 
 /** The indexes of the chain that decided the run's length: the last stage to end, and before each what it last waited for. */
 export function criticalPath({ plan, state }: RunSnapshot, now: number): number[] {

@@ -29,6 +29,7 @@ const PROGRAMS = {
   'kube-apiserver': goProgram(`kubernetes-server=${KUBERNETES}`, 'kube-apiserver'),
   'kube-scheduler': goProgram(`kubernetes-server=${KUBERNETES}`, 'kube-scheduler'),
   'kube-controller-manager': goProgram(`kubernetes-server=${KUBERNETES}`, 'kube-controller-manager'),
+  kubectl: goProgram(`kubernetes-client=${KUBERNETES}`, 'kubectl'),
   etcd: isX64
     ? goProgram('etcd=3.4.16', 'etcd')
     : debianServer('etcd-server', 'etcd', { ETCD_UNSUPPORTED_ARCH: process.arch }),
@@ -40,7 +41,6 @@ const PROGRAMS = {
   'spark-4.1.2': spark('4.1.2'),
 
   // Only tests use the rest.
-  kubectl: goProgram(`kubernetes-client=${KUBERNETES}`, 'kubectl'),
   helm: goProgram('kubernetes-helm=4.2.0', 'helm'),
   'docker-compose': goProgram('docker-compose=5.5.1', 'docker-compose'),
   seaweedfs: goProgram('seaweedfs=4.18', 'weed'),

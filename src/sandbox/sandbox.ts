@@ -18,7 +18,7 @@ export interface SandboxOptions {
   dir: string;
   /** Host folders that every pod sees at the same path. Default: none. */
   mounts?: string[];
-  /** Told what is being installed. Default: standard error. */
+  /** Told what is being installed and started. Default: installs go to standard error. */
   onProgress?: Progress;
 }
 
@@ -39,6 +39,7 @@ export interface Sandbox {
 /** Starts Temporal and a Kubernetes cluster with two spot and two on-demand nodes, all on loopback. */
 export async function startSandbox({ mounts = [], onProgress, ...options }: SandboxOptions): Promise<Sandbox> {
   const programs = await ensurePrograms(['setpriv', 'bwrap', 'temporal', ...CONTROL_PLANE], onProgress);
+  onProgress?.('Starting Temporal and Kubernetes.');
   const dir = resolve(options.dir);
   const linkFile = join(dir, 'sandbox.json');
   // Credentials, sockets and logs last for one start. The databases and volumes lie beside this folder.

@@ -1,5 +1,5 @@
 import type { V1Container, V1ObjectMeta, V1PodSpec } from '@kubernetes/client-node';
-import { parse, type ScalarTag } from 'yaml';
+import { parse, type ScalarTag, type YAMLError } from 'yaml';
 import { z } from 'zod';
 import { messageOf, SparkdagError } from '../problems.ts';
 import { type Job, podOptionsOf } from './job.ts';
@@ -56,11 +56,14 @@ const parseYaml = memoize((text): unknown =>
 );
 
 function parseFile(path: string, read: ReadFile): unknown {
-  const text = new TextDecoder().decode(read(path));
+  // A lone CR ends a line in YAML, but not in this parser, which would read the whole file as its first comment.
+  const text = new TextDecoder().decode(read(path)).replace(/\r\n?/g, '\n');
   try {
     return parseYaml(text);
   } catch (error) {
-    throw new SparkdagError(`The pod template ${path} is not valid YAML: ${messageOf(error)}`);
+    const { pos } = error as Partial<YAMLError>;
+    const line = pos ? ` at line ${text.slice(0, pos[0]).split('\n').length}` : '';
+    throw new SparkdagError(`The pod template ${path} is not valid YAML${line}: ${messageOf(error)}`);
   }
 }
 

@@ -157,6 +157,11 @@ it('reads a template file as Kubernetes users write it', () => {
   expect(template.spec.volumes[0].secret).toEqual({ secretName: 'no', defaultMode: 0o440 });
 });
 
+it.each(['\n', '\r\n', '\r'])('reads a pod template whose lines end in %j', (end) => {
+  const readFile = filesReader({ 'pod.yaml': ['# Ours', 'metadata:', '  labels: { team: data }'].join(end) });
+  expect(render({ driver: { podTemplate: 'pod.yaml' } }, { readFile }).pod.metadata.labels.team).toBe('data');
+});
+
 describe('placement', () => {
   it("puts spot executors on any provider's spot nodes, and lets them hand over their data", () => {
     const { template, conf } = render({ executor: { placement: 'spot', instances: 10 } });

@@ -6,7 +6,10 @@ import { findSandbox } from '../../config/sandbox-link.ts';
 import { KubeApi } from '../../kubernetes/api.ts';
 import { SparkdagError } from '../../problems.ts';
 import type { Dev } from '../../sandbox/dev/dev.ts';
+import { onPath } from '../../sandbox/install.ts';
 import { reclaimNode } from '../../sandbox/nodes.ts';
+import { ensurePrograms } from '../../sandbox/programs.ts';
+import { shellWord } from '../../shell-word.ts';
 import { type CommonOptions, configOption, jsonOption, print, printJson } from '../options.ts';
 
 export default (command: Command): void => {
@@ -29,14 +32,14 @@ async function locateConfig(file = findConfig()): Promise<string> {
 async function run({ config }: CommonOptions): Promise<void> {
   const configFile = await locateConfig(config);
   const { startDev } = await import('../../sandbox/dev/dev.ts');
-  print('Starting Temporal and Kubernetes.');
+  const kubectl = await kubectlCommand();
   const dev = await startDev(configFile, print);
   // A second signal finds no listener and ends this process, and with it every child.
   const interrupted = new Promise<void>((done) => {
     for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.once(signal, () => done());
   });
   let isStopping = false;
-  void dev.worker.reload().then(() => isStopping || print(welcome(dev)));
+  void dev.worker.reload().then(() => isStopping || print(welcome(dev, kubectl)));
   const crash = await Promise.race([interrupted, dev.sandbox.crashed]);
   isStopping = true;
   print('Stopping. Runs are kept for the next start.');
@@ -44,7 +47,11 @@ async function run({ config }: CommonOptions): Promise<void> {
   if (crash) throw crash;
 }
 
-function welcome({ sandbox: { link }, worker }: Dev): string {
+async function kubectlCommand(): Promise<string[]> {
+  return onPath('kubectl') ? ['kubectl'] : (await ensurePrograms(['kubectl'], print)).kubectl.argv;
+}
+
+function welcome({ sandbox: { link }, worker }: Dev, kubectl: string[]): string {
   const dag = worker.facts?.dags[0] ?? '<dag>';
   return `
 The sandbox is up. Saving a file reloads the DAGs, and Ctrl-C stops it.
@@ -52,7 +59,7 @@ The sandbox is up. Saving a file reloads the DAGs, and Ctrl-C stops it.
   Temporal UI          ${link.temporalUi}
   Run a DAG            npx sparkdag run ${dag} --wait
   Reclaim a spot node  npx sparkdag dev reclaim
-  Look at the pods     kubectl --kubeconfig ${link.adminKubeconfig} get pods -A -o wide
+  Look at the pods     ${[...kubectl, '--kubeconfig', link.adminKubeconfig].map(shellWord).join(' ')} get pods -A -o wide
 `;
 }
 

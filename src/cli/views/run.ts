@@ -8,6 +8,7 @@ import {
   durationText,
   evidenceOf,
   failuresOf,
+  hasLog,
   type NamedUnit,
   namedItems,
   namedUnits,
@@ -84,7 +85,7 @@ function failureLines(id: string, failure: BrokenUnit): string[] {
     `${signOf(unit.status)} ${paint('bold', oneLine(name))} ${unit.status}${attempt ? ` on attempt ${attempt.number}` : ''}${cause}`,
     ...indent(evidenceOf(failure)),
     ...log,
-    ...(attempt?.pod && !verdict.neverRan ? [`  Whole log: sparkdag logs ${shellWord(id)} ${shellWord(name)}`] : []),
+    ...(attempt && hasLog(unit, attempt) ? [`  Whole log: sparkdag logs ${shellWord(id)} ${shellWord(name)}`] : []),
     `  Next: ${CAUSES[verdict.cause].next}`,
   ];
 }

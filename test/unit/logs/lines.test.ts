@@ -47,6 +47,11 @@ const state: any = {
         { item: 'us', ...unit('running', 'us1') },
       ],
     },
+    {
+      name: 'pull',
+      status: 'succeeded',
+      attempts: [{ number: 1, pod: {}, verdict: { cause: 'image', message: 'No image.' } }],
+    },
     { name: 'check', ...unit('skipped') },
     { name: 'publish', ...unit('pending') },
   ],
@@ -65,5 +70,6 @@ test.each([
 test.each([
   [{ stage: 'extrct' }, 'Did you mean "extract"?'],
   [{ stage: 'extract', attempt: 3 }, 'one of: 1, 2.'],
+  [{ stage: 'pull' }, 'has no log. No image.'],
   [{ stage: 'check' }, 'ran no pod (it is skipped)'],
 ])('%j has no log', (options, message) => expect(() => podOf(state, options)).toThrow(message));
