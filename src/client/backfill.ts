@@ -12,6 +12,7 @@ import { SparkdagError } from '../problems.ts';
 import { retentionOf } from '../schedules/retention.ts';
 import { type RunStatus, runStatusOf } from '../temporal/runs.ts';
 import { currentRuns } from './find.ts';
+import { abortable } from './inspect.ts';
 import type { Session } from './session.ts';
 import { startUnlessOpen } from './start.ts';
 import { askWorker, NoWorkerError } from './workers.ts';
@@ -152,7 +153,7 @@ export async function waitForBackfill(
   const watch = async ({ signal } = watching) => {
     while (!signal.aborted) {
       try {
-        const dates = await session.temporal.withAbortSignal(signal, ask);
+        const dates = await abortable(session, signal, ask);
         if (!signal.aborted) onProgress?.(dates);
       } catch (error) {
         // Any other look that fails is only a missed frame: the wait itself reports a lost connection.

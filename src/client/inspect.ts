@@ -126,7 +126,7 @@ export async function waitForRun(session: Session, id: string, options: WaitOpti
 }
 
 /** The SDK adds a listener to its signal for each request and never removes it, so it gets a signal of its own. */
-function abortable<T>({ temporal }: Session, signal: AbortSignal, fn: () => Promise<T>): Promise<T> {
+export function abortable<T>({ temporal }: Session, signal: AbortSignal, fn: () => Promise<T>): Promise<T> {
   const own = AbortSignal.any([signal]);
   setMaxListeners(0, own);
   return temporal.withAbortSignal(own, fn);

@@ -153,5 +153,5 @@ function printDag(
     const start = `${indent}${handles[index] && `const ${handles[index]} = `}dag.spark(${quote(job.name)}, `;
     return `${above}${start}${print(fields, quote, indent, start.length + 2)});`;
   });
-  return `${head}const ${constant} = defineDag(\n  ${print(options, quote, '  ')},\n  (dag) => {\n${body.join('\n\n')}\n  },\n);`;
+  return `${head}export const ${constant} = defineDag(\n  ${print(options, quote, '  ')},\n  (dag) => {\n${body.join('\n\n')}\n  },\n);`;
 }

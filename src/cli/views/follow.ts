@@ -2,7 +2,7 @@ import logUpdate from 'log-update';
 import { type RunDetail, waitForRun } from '../../client/inspect.ts';
 import { linksOf } from '../../client/links.ts';
 import type { Session } from '../../client/session.ts';
-import type { StageState, Unit } from '../../dag/state.ts';
+import { isOpen, type StageState, type Unit } from '../../dag/state.ts';
 import { durationText, namedUnits, remarkOf } from '../../report/facts.ts';
 import { oneLine } from '../../report/plain.ts';
 import { print, printJson } from '../options.ts';
@@ -26,7 +26,9 @@ function progressOf(unit: Unit | StageState, now: number): string {
 export function changeLog(): (run: RunDetail, now: number) => string[] {
   const told = new Map<string, string>();
   return (run, now) => {
-    const units = run.result ? namedUnits(run.result.state) : [];
+    // While a retried run plans again it still holds its old failures, which would read as new ones.
+    const isCurrent = run.status !== 'running' || run.result?.state.stages.some(isOpen);
+    const units = run.result && isCurrent ? namedUnits(run.result.state) : [];
     const news = units.map(({ name, unit }) => [`${name}: `, progressOf(unit, now)] as const);
     return [['', holdUpOf(run) ?? ''] as const, ...news].flatMap(([subject, text]) => {
       const before = told.get(subject) ?? 'pending';

@@ -14,6 +14,7 @@ describe('a ScheduledSparkApplication', () => {
   it('keeps its meaning, starts paused, and copies no credential', async () => {
     const { code, comments, dag, rendered } = await imported(fixture('scheduled.yaml'), 'scheduled.yaml');
     expect(code).not.toContain('leak');
+    expect(code).toMatch(/^export const \w+Dag = defineDag\(/m);
     expect(dag.options.schedule).toMatchObject({ cron: '0 0 * * *', timeZone: 'Asia/Shanghai', paused: true });
     expect(dag.stages[0]!.options.restart).toEqual({ maxFailures: 3, backoff: { initial: '30s' } });
     const { pod, main, properties } = rendered({ REGION: 'eu' });

@@ -54,8 +54,13 @@ it('logs each change once where there is no terminal', () => {
   expect(changes(running, at(1))).toEqual(['a: running']);
   expect(changes(running, at(2))).toEqual([]);
   expect(changes({ ...running, result: undefined, unread: 'No worker.' }, at(2))).toEqual(['No worker.']);
-  const later = runOf('running', [ran('a', [], attempt(1, 0, 1, 'evicted'), attempt(2, 1, 3))]);
+  const later = runOf('succeeded', [ran('a', [], attempt(1, 0, 1, 'evicted'), attempt(2, 1, 3))]);
   expect(changes(later, at(3))).toEqual(['a: succeeded (3s) on attempt 2 - after evicted']);
+});
+
+it('does not log the old failures of a run that is being retried', () => {
+  const reopening = runOf('running', [ran('a', [], attempt(1, 0, 1, 'application'))]);
+  expect(changeLog()(reopening, at(2))).toEqual([]);
 });
 
 describe('the grid', () => {
