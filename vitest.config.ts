@@ -1,4 +1,13 @@
 import { defineConfig } from 'vitest/config';
+import { BaseSequencer, type TestSpecification } from 'vitest/node';
+
+/** The files that take longest start first, so that the rest run beside them. */
+class SlowestFirst extends BaseSequencer {
+  override async sort(files: TestSpecification[]) {
+    const isSlow = ({ moduleId }: TestSpecification) => /integration\/(example|chaos|limited)\.test/.test(moduleId);
+    return (await super.sort(files)).toSorted((a, b) => Number(isSlow(b)) - Number(isSlow(a)));
+  }
+}
 
 const minutes = (count: number) => count * 60_000;
 
@@ -18,9 +27,10 @@ const onSandbox = (name: string, timeout: number, maxWorkers = 1) => ({
 
 export default defineConfig({
   test: {
+    sequence: { sequencer: SlowestFirst },
     projects: [
       { test: { name: 'unit', include: ['test/unit/**/*.test.ts'], isolate: false, testTimeout: minutes(1) } },
-      onSandbox('integration', minutes(4), 3),
+      onSandbox('integration', minutes(5), 4),
       onSandbox('parity', minutes(10)),
       onSandbox('spark', minutes(10)),
       onSandbox('ui', minutes(5)),

@@ -13,7 +13,7 @@ export const ANNOTATIONS = {
   workflowId: 'sparkdag.io/workflow-id',
   /** The container whose exit is the job's outcome. */
   container: 'sparkdag.io/container',
-  /** A JSON array of `{ secret, key? }`: the Secrets that the job's pods can read, whose values are masked in logs. */
+  /** A JSON array of `{ secret, key?, optional? }`: the Secrets that the job's pods can read, whose values are masked in logs. */
   secrets: 'sparkdag.io/secrets',
   /** The address of the live Spark UI, when the job has an Ingress. */
   sparkUi: 'sparkdag.io/spark-ui',

@@ -1,9 +1,10 @@
 import type { V1Pod } from '@kubernetes/client-node';
-import type { KubeApi } from '../kubernetes/api.ts';
+import { type KubeApi, KubeError } from '../kubernetes/api.ts';
 import { wasSignalled } from '../kubernetes/pods.ts';
 import { maskerFor } from '../kubernetes/secrets.ts';
 import { isDeleting, mainStatus, type NodeState, timeOf } from '../restart/pod.ts';
 import type { Evidence } from '../restart/verdict.ts';
+import { redactor } from '../spark/redact.ts';
 
 /** What judging a dead pod needs, short of its log. Events are read only when something may have stopped it. */
 export async function evidenceOf(api: KubeApi, pod: V1Pod, node: NodeState, requestedAt?: number): Promise<Evidence> {
@@ -20,5 +21,11 @@ export async function evidenceOf(api: KubeApi, pod: V1Pod, node: NodeState, requ
 /** What the job wrote to its termination log, with secrets masked. */
 export async function resultOf(api: KubeApi, pod: V1Pod): Promise<string> {
   const message = mainStatus(pod)?.state?.terminated?.message;
-  return message ? (await maskerFor(api, pod))(message) : '';
+  if (!message) return '';
+  // A result is public and the run needs it, so a Secret that has changed does not withhold it as it does a log.
+  const mask = await maskerFor(api, pod).catch((error: unknown) => {
+    if (error instanceof KubeError) throw error;
+    return redactor([]);
+  });
+  return mask(message);
 }

@@ -3,7 +3,7 @@ import { isError, type Problem } from '../problems.ts';
 import { checkContainerJob, checkSparkJob } from '../spark/check.ts';
 import { containerOptionsSchema, sparkOptionsSchema } from '../spark/options.ts';
 import { COMPUTED_FIELDS, type Dag, type StageDefinition } from './define.ts';
-import { clusterOf, containerLevels, type Inherited, poolOf, runsPod, sparkLevels } from './levels.ts';
+import { clusterOf, containerLevels, type Inherited, poolOf, sparkLevels } from './levels.ts';
 import {
   dagSchema,
   functionSchema,
@@ -14,7 +14,7 @@ import {
   stageSchema,
   waitSchema,
 } from './options.ts';
-import { isWait, LIMITS, type StageKind } from './plan.ts';
+import { isWait, LIMITS, runsPod, type StageKind } from './plan.ts';
 import { joinPath, problemsOf, suggestion } from './zod-problems.ts';
 
 /** What a DAG is checked against. */

@@ -79,7 +79,5 @@ export function poolOf(
   return pool && { name: pool.name, slots: pool.slots ?? 1, priority: pool.priority ?? 0 };
 }
 
-export const runsPod = ({ kind }: Pick<StageDefinition, 'kind'>): boolean => kind === 'spark' || kind === 'container';
-
 export const hasComputedFields = ({ options }: StageDefinition): boolean =>
   COMPUTED_FIELDS.some((field) => typeof options[field] === 'function');

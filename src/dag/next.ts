@@ -1,4 +1,4 @@
-import { isWait, LIMITS, type Plan, type PlannedStage, policyOf, type TriggerRule } from './plan.ts';
+import { isWait, LIMITS, type Plan, type PlannedStage, policyOf, runsPod, stageAt, type TriggerRule } from './plan.ts';
 import {
   holdsPod,
   isBroken,
@@ -18,6 +18,9 @@ export interface Moves {
   hasWork: boolean;
   isFinished: boolean;
 }
+
+/** More would only queue in a worker, and Temporal fails a workflow task during which 100 activities end. */
+const CREATES_AT_ONCE = 32;
 
 /** What may happen now. */
 export function next(plan: Plan, state: RunState): Moves {
@@ -56,15 +59,26 @@ export function next(plan: Plan, state: RunState): Moves {
 }
 
 function roomLeft(plan: Plan, state: RunState): { work: number; waits: number } {
-  const count = { work: 0, waits: 0, releasing: 0 };
+  const count = { work: 0, waits: 0, releasing: 0, creating: 0 };
   for (const [index, stage] of state.stages.entries()) {
+    const planned = stageAt(plan, index);
     for (const unit of unitsOf(stage)) {
-      if (unit.status === 'running') count[isWait(plan.stages[index] as PlannedStage) ? 'waits' : 'work']++;
+      if (unit.status === 'running') count[isWait(planned) ? 'waits' : 'work']++;
       else if (holdsPod(unit)) count.releasing++;
+      if (
+        unit.status === 'running' &&
+        runsPod(planned) &&
+        !unit.notice &&
+        !(holdsPod(unit) && unit.attempts.at(-1)?.pod)
+      )
+        count.creating++;
     }
   }
   return {
-    work: Math.min(plan.maxParallel, LIMITS.parallel - count.releasing) - count.work,
+    work: Math.min(
+      Math.min(plan.maxParallel, LIMITS.parallel - count.releasing) - count.work,
+      CREATES_AT_ONCE - count.creating,
+    ),
     waits: plan.maxWaits - count.waits,
   };
 }

@@ -103,5 +103,7 @@ export const stageAt = (plan: Plan, index: number): PlannedStage => plan.stages[
 
 export const policyOf = (plan: Plan, stage: PlannedStage): StagePolicy => plan.policies[stage.policy] as StagePolicy;
 
+export const runsPod = ({ kind }: Pick<PlannedStage, 'kind'>): boolean => kind === 'spark' || kind === 'container';
+
 /** Waits hold no pod and no slot. */
-export const isWait = ({ kind }: Pick<PlannedStage, 'kind'>): boolean => !['spark', 'container', 'task'].includes(kind);
+export const isWait = (stage: Pick<PlannedStage, 'kind'>): boolean => !runsPod(stage) && stage.kind !== 'task';

@@ -4,7 +4,7 @@ import { limitsOf, restartPolicyOf } from '../restart/options.ts';
 import { awaitedDag } from './check.ts';
 import type { Dag, StageDefinition } from './define.ts';
 import { calendarOf } from './identity.ts';
-import { containerLevels, type Inherited, policyLevels, poolOf, runsPod, sparkLevels } from './levels.ts';
+import { containerLevels, type Inherited, policyLevels, poolOf, sparkLevels } from './levels.ts';
 import {
   isWait,
   LIMITS,
@@ -12,6 +12,7 @@ import {
   type PlannedStage,
   type RunIdentity,
   type RunSettings,
+  runsPod,
   type StagePolicy,
 } from './plan.ts';
 import type { RunInput } from './protocol.ts';

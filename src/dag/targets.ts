@@ -1,7 +1,8 @@
 import { mergeLevels } from '../merge.ts';
 import { describeSparkJob } from '../spark/render.ts';
 import type { Dag, StageDefinition } from './define.ts';
-import { clusterOf, containerLevels, type Inherited, runsPod, sparkLevels } from './levels.ts';
+import { clusterOf, containerLevels, type Inherited, sparkLevels } from './levels.ts';
+import { runsPod } from './plan.ts';
 
 /** Where a stage's pod runs. With no namespace it runs in its cluster's. */
 export interface Target {

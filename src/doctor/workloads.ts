@@ -2,7 +2,8 @@ import type { KubernetesObject, V1ConfigMap, V1Pod } from '@kubernetes/client-no
 import { parse } from 'yaml';
 import type { Project } from '../config/project.ts';
 import { COMPUTED_FIELDS, type Dag, type StageDefinition } from '../dag/define.ts';
-import { clusterOf, runsPod, sparkLevels } from '../dag/levels.ts';
+import { clusterOf, sparkLevels } from '../dag/levels.ts';
+import { runsPod } from '../dag/plan.ts';
 import { renderStage } from '../dag/render.ts';
 import { targetOf } from '../dag/targets.ts';
 import type { Cluster } from '../kubernetes/clusters.ts';

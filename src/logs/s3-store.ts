@@ -1,32 +1,15 @@
 import { posix } from 'node:path';
-import {
-  DeleteObjectCommand,
-  GetObjectCommand,
-  PutObjectCommand,
-  paginateListObjectsV2,
-  S3Client,
-} from '@aws-sdk/client-s3';
+import { DeleteObjectCommand, GetObjectCommand, PutObjectCommand, paginateListObjectsV2 } from '@aws-sdk/client-s3';
 import pLimit from 'p-limit';
+import { s3Client } from '../s3-client.ts';
 import type { S3Options } from './options.ts';
 import type { LogStore } from './store.ts';
 
 const PARALLEL_DELETES = 8;
-const SOCKET_SILENCE_MS = 30_000;
-
-// The SDK is pinned to a version that runs on Node 20, and its notice about later ones would break the JSON log.
-process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
 
 export function s3Store({ bucket: Bucket, prefix = 'sparkdag-logs', region, endpoint }: S3Options): LogStore {
-  const client = new S3Client({
+  const client = s3Client({
     region,
-    followRegionRedirects: true,
-    // The limit on a request ends with its headers, so a body that stalls needs the socket's.
-    requestHandler: {
-      connectionTimeout: 5000,
-      requestTimeout: 30_000,
-      throwOnRequestTimeout: true,
-      socketTimeout: SOCKET_SILENCE_MS,
-    },
     // Other stores rarely have a host name for each bucket, and not all know the checksums that the SDK adds.
     ...(endpoint && {
       endpoint,

@@ -12,7 +12,7 @@ export interface Stall {
 
 /** A Secret or an image may be only seconds behind the pod that needs it. */
 export const GRACE_MS = 30_000;
-const WORTH_MENTIONING_MS = 5000;
+const UNSCHEDULED_NEWS_MS = 5000;
 
 interface Obstacle {
   cause: Cause;
@@ -57,9 +57,9 @@ export function assessPending(pod: V1Pod, pendingMs: number, limitMs: number, wa
     const prefix = isLasting ? '' : `It did not start within ${formatMillis(limitMs)}. `;
     return { stop: { cause, message: prefix + message, ...(!pod.spec?.nodeName && { neverRan: true }) } };
   }
-  return isLasting || pendingMs >= WORTH_MENTIONING_MS
-    ? { notice: { reason: 'pending', message: `Pending. ${message}` } }
-    : {};
+  // Each notice costs history, and a pod that is only slow to start, among a thousand, is not news.
+  const isNews = isLasting || pendingMs >= (cause === 'start-timeout' ? GRACE_MS : UNSCHEDULED_NEWS_MS);
+  return isNews ? { notice: { reason: 'pending', message: `Pending. ${message}` } } : {};
 }
 
 /**

@@ -6,6 +6,7 @@ import { DYNAMIC, IMAGE, K8S, NAMESPACE } from './keys.ts';
 import type { ContainerOptions, SparkOptions, SpotNodes } from './options.ts';
 import { isSensitive, MASK } from './redact.ts';
 import { containerMebibytes } from './sizes.ts';
+import { authenticationSecret } from './steps/authentication.ts';
 import { hadoopConf, kerberosLogin, krb5, kubernetesCredentials } from './steps/credentials.ts';
 import { addImpliedSettings, exitWhenDone, impliedSettings, moreMemory, timeZone } from './steps/defaults.ts';
 import { confFolder, driverCommand, driverContainer, executorTemplate, identity } from './steps/driver.ts';
@@ -34,6 +35,7 @@ const SPARK_STEPS: Step[] = [
   driverContainer,
   driverService,
   uiIngress,
+  authenticationSecret,
   mountSecrets,
   secretVariables,
   mountVolumes,

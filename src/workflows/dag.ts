@@ -94,8 +94,8 @@ function endingOf({ state, isCancelled }: DagRun): Ending {
   return isCancelled ? 'cancelled' : 'failed';
 }
 
-function announce({ watchdog, state, plan }: DagRun, ending: Ending): void {
-  if (ending === 'succeeded') watchdog.resolve();
+function announce({ watchdog, state, plan, result }: DagRun, ending: Ending): void {
+  if (ending !== 'failed') watchdog.resolve(undefined, ending === 'cancelled' || memoOf(result).isPartial);
   const [first] = ending === 'failed' ? brokenUnits(state) : [];
   if (!first) return;
   const { cause, message, logTail } = first.verdict;

@@ -1,5 +1,6 @@
 import { condition, workflowInfo } from '@temporalio/workflow';
 import type { Recovery, Trouble } from '../dag/events.ts';
+import { stageAt } from '../dag/plan.ts';
 import type { RunSnapshot } from '../dag/protocol.ts';
 import { isOpen, type StageState, type Unit, unitName, unitsOf } from '../dag/state.ts';
 import { formatMillis } from '../duration.ts';
@@ -35,14 +36,15 @@ export class Watchdog {
     this.handOver(() => this.activities(`alert: ${trouble.event}`).raiseAlert({ ...this.subject, ...trouble }));
   }
 
-  /** With no stage, the whole run has succeeded. */
-  resolve(stage?: string): void {
+  /** With no stage, the whole run has ended. One that is unfinished ends its waits, and leaves its failures open. */
+  resolve(stage?: string, isUnfinished = false): void {
     const { plan, state } = this.run;
     const isOwn = (key: string) => key.endsWith(`/${stage}`);
     const mayHaveAlerts = stage === undefined || state.raised.some(isOwn);
     if (!plan.settings.hasAlerts || !mayHaveAlerts) return;
+    this.consider();
     state.raised = state.raised.filter((key) => !isOwn(key));
-    this.handOver(() => this.activities('resolve alerts').resolveAlerts({ ...this.subject, stage }));
+    this.handOver(() => this.activities('resolve alerts').resolveAlerts({ ...this.subject, stage, isUnfinished }));
   }
 
   /** Brings the timer forward if this notice needs that, or with none, looks at everything again. */
@@ -64,6 +66,7 @@ export class Watchdog {
     const { plan, state } = this.run;
     if (!plan.settings.hasAlerts) return NEVER;
     let next = NEVER;
+    const explained = new Set<number>();
     const at = (time: number, trouble: () => OwnTrouble) => {
       if (time <= Date.now()) this.raise(trouble());
       else next = Math.min(next, time);
@@ -72,9 +75,14 @@ export class Watchdog {
     if (notice && !(this.isBackfill && notice.reason === 'pool'))
       at(this.alertTimeOf(notice), () => stuck('The run', notice));
     for (const [index, stage] of state.stages.entries()) {
-      const deadline = plan.stages[index]?.deadline;
-      if (deadline && !['succeeded', 'skipped', 'excluded'].includes(stage.status))
+      const { deadline, after } = stageAt(plan, index);
+      const isUndone = !['succeeded', 'skipped', 'excluded'].includes(stage.status);
+      // A stage behind a late one is late for the same cause.
+      if (isUndone && after.some((before) => explained.has(before))) explained.add(index);
+      else if (isUndone && deadline) {
+        if (deadline <= Date.now()) explained.add(index);
         at(deadline, () => late(stage, state.notice));
+      }
       for (const { notice, item } of unitsOf(stage)) {
         if (notice)
           at(this.alertTimeOf(notice), () => ({

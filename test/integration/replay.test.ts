@@ -25,7 +25,10 @@ const OURS = { workflowBundle: { codePath: join(REPO, 'dist/workflow-bundle.js')
 async function replayErrors(code: object, histories: any[]) {
   const errors: (string | undefined)[] = [];
   const parsed = histories.map(({ workflowId, history }) => ({ workflowId, history: historyFromJSON(history) }));
-  for await (const { error } of Worker.runReplayHistories({ ...code, dataConverter }, parsed))
+  for await (const { error } of Worker.runReplayHistories(
+    { ...code, dataConverter, sinks: { sparkdag: { event: { fn() {} } } } },
+    parsed,
+  ))
     errors.push(error?.message);
   return errors;
 }

@@ -1,6 +1,7 @@
 import { afterEach, describe, expect, it } from 'vitest';
 import { corePath } from '../../src/kubernetes/api.ts';
 import { createProject, type Project } from '../support/bed.ts';
+import { historyText } from '../support/history.ts';
 import { SCRIPT_PRELUDE, startDag } from '../support/runs.ts';
 
 const config = (second: string, image = 'scripted:1') => `${SCRIPT_PRELUDE}
@@ -67,6 +68,28 @@ describe('with no worker for a while', () => {
     const { result } = await deployed.end();
     expect(result.plan.policies.map(({ target }) => target.image)).toEqual(['scripted:2', 'scripted:2']);
     expect(deployed.started()).toEqual(['first', 'second', 'second']);
+  });
+});
+
+describe('a Secret that changes while no worker knows its old value', () => {
+  it('withholds the log that may hold that value', async () => {
+    project = await createProject(`${SCRIPT_PRELUDE}
+const job = { ...script('log-env=KEY', 'wait-for=@go', 'exit=1'), env: { KEY: secret('lake', 'key') }, restart: { maxFailures: 1 } };
+export default defineConfig({ ...base, dags: [defineDag({ name: 'rotated' }, (dag) => void dag.spark('job', job))] });`);
+    const secrets = corePath(project.namespace, 'secrets');
+    await project.kube.create(secrets, { metadata: { name: 'lake' }, stringData: { key: 'before-4c1d' } } as any);
+    const worker = await project.startWorker();
+    const run = await startDag(project, 'rotated');
+    const { status } = await run.runningPod('job');
+    await worker.kill();
+    await expect
+      .poll(() => Date.now() - new Date(status!.containerStatuses![0].state!.running!.startedAt!).getTime())
+      .toBeGreaterThan(1000);
+    await project.kube.patch(`${secrets}/lake`, { stringData: { key: 'after-9e2f' } });
+    run.touch('go');
+    await project.startWorker();
+    expect((await run.end()).causes('job')).toEqual(['application']);
+    expect(await historyText(run.handle)).not.toContain('before-4c1d');
   });
 });
 

@@ -61,6 +61,12 @@ export function startCli(args: string[], cwd: string, env: Env, readyText: strin
       });
     }
     child.on('error', reject);
-    child.on('close', (code) => reject(new Error(`sparkdag ${args.join(' ')} exited with ${code}:\n${output}`)));
+    child.on('close', (code, signal) => {
+      const error = new Error(`sparkdag ${args.join(' ')} exited with ${code ?? signal}:
+${output.slice(-5000)}`);
+      // A test that waits on a crashed worker would otherwise time out with no word of why.
+      if (isReady && !child.killed) console.error(error.message);
+      reject(error);
+    });
   });
 }

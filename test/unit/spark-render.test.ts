@@ -350,3 +350,13 @@ describe('describeSparkJob', () => {
     expect(describeSparkJob([{ executor: { instances: { max: 4 } } }]).expectsExecutors).toBe(false);
   });
 });
+
+it('gives a job that authenticates a secret file, so that Spark writes none into executor pods', () => {
+  const { conf, pod, manifests } = render([{ conf: { 'spark.authenticate': true } }]);
+  const name = `${APP_ID}-auth`;
+  expect(conf['spark.authenticate.secret.file']).toBe(`${conf[`spark.kubernetes.executor.secrets.${name}`]}/secret`);
+  expect(pod.spec.volumes).toContainEqual(expect.objectContaining({ secret: { secretName: name } }));
+  expect(manifests.companions).toContainEqual(
+    expect.objectContaining({ kind: 'Secret', metadata: expect.objectContaining({ name }) }),
+  );
+});

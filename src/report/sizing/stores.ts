@@ -34,20 +34,19 @@ function folderStore(dir: string): EventLogStore {
   };
 }
 
-/** Credentials are this process's own, from the AWS SDK's usual places. `AWS_*` variables win over the job's settings. */
+/** `AWS_*` variables win over the job's settings. */
 async function s3Store(Bucket: string, folder: string, conf: Record<string, string>): Promise<EventLogStore> {
-  const { GetObjectCommand, paginateListObjectsV2, S3Client } = await import('@aws-sdk/client-s3');
+  const { GetObjectCommand, paginateListObjectsV2 } = await import('@aws-sdk/client-s3');
+  const { s3Client } = await import('../../s3-client.ts');
   const setting = (name: string) =>
     conf[`spark.hadoop.fs.s3a.bucket.${Bucket}.${name}`] ?? conf[`spark.hadoop.fs.s3a.${name}`];
   const { AWS_ENDPOINT_URL_S3, AWS_ENDPOINT_URL, AWS_REGION } = process.env;
   const endpoint = AWS_ENDPOINT_URL_S3 || AWS_ENDPOINT_URL || setting('endpoint');
   const scheme = setting('connection.ssl.enabled') === 'false' ? 'http' : 'https';
-  const client = new S3Client({
+  const client = s3Client({
     ...(endpoint && { endpoint: endpoint.includes('://') ? endpoint : `${scheme}://${endpoint}` }),
     region: AWS_REGION || setting('endpoint.region') || 'us-east-1',
-    followRegionRedirects: true,
     forcePathStyle: setting('path.style.access') === 'true',
-    requestHandler: { connectionTimeout: 10_000, socketTimeout: 60_000 },
   });
   return {
     async list(prefix) {

@@ -83,14 +83,19 @@ export function secure(draft: Draft, pod: PodDraft): void {
   }
 }
 
-function secretsOf(pod: PodDraft): { secret: string | undefined; key?: string }[] {
+const named = (reference?: { name?: string; optional?: boolean }) => ({
+  secret: reference?.name,
+  optional: reference?.optional || undefined,
+});
+
+function secretsOf(pod: PodDraft): { secret: string | undefined; key?: string; optional?: boolean }[] {
   const inVariables = containersOf(pod).flatMap(({ env = [], envFrom = [] }) => [
-    ...env.map(({ valueFrom }) => ({ secret: valueFrom?.secretKeyRef?.name, key: valueFrom?.secretKeyRef?.key })),
-    ...envFrom.map(({ secretRef }) => ({ secret: secretRef?.name })),
+    ...env.map(({ valueFrom }) => ({ ...named(valueFrom?.secretKeyRef), key: valueFrom?.secretKeyRef?.key })),
+    ...envFrom.map(({ secretRef }) => named(secretRef)),
   ]);
   const inVolumes = (pod.spec.volumes ?? []).flatMap(({ secret, projected }) => [
-    { secret: secret?.secretName },
-    ...(projected?.sources ?? []).map((source) => ({ secret: source.secret?.name })),
+    named({ name: secret?.secretName, optional: secret?.optional }),
+    ...(projected?.sources ?? []).map((source) => named(source.secret)),
   ]);
   return [...inVariables, ...inVolumes];
 }
