@@ -40,7 +40,7 @@ function count(text: string): number {
 const options = new Command('npm run bench --')
   .description('Measures sparkdag beside its peers, on a sandbox of its own, and prints Markdown tables.')
   .option('--json <file>', 'write the results here, as they come')
-  .option('--quick', 'small sizes and one round')
+  .option('--quick', 'small sizes, one round, and Airflow only at its best settings')
   .option(
     '--only <keys>',
     `measures, with commas (default: ${USUAL_KEYS}; also share,surface)`,
@@ -122,7 +122,8 @@ async function measure(selection: Selection): Promise<void> {
 
 save();
 if (!options.from || options.only || options.contenders) {
-  const { only = USUAL_KEYS, contenders = ENTRANTS, quick = false, rounds } = options;
+  const { only = USUAL_KEYS, quick = false, rounds } = options;
+  const contenders = options.contenders ?? ENTRANTS.filter((name) => !(quick && name.endsWith('-default')));
   await measure({ keys: only, wants: (name) => contenders.includes(name), quick, rounds });
 }
 if (options.chart) writeFileSync(options.chart, toChart(results));
