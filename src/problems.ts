@@ -18,3 +18,7 @@ export const isError = (problem: Problem): boolean => problem.severity === 'erro
 export const formatProblem = ({ path, message }: Problem): string => (path ? `${path}: ${message}` : message);
 
 export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
+
+/** The first line of the user's own TypeScript in an error's stack, as `file:line`. */
+export const placeOf = (error: unknown): string | undefined =>
+  /^\s+at (?:.*\()?(\/(?!.*node_modules).*\.[cm]?ts:\d+)/m.exec((error as Error)?.stack ?? '')?.[1];

@@ -123,7 +123,7 @@ function temporalLogger(logger: Logger): TemporalLogger {
       workflowId?: string;
       activityType?: string;
     };
-    if (message === 'Workflow failed' && error?.name.endsWith('Failure')) return quiet(message, fields);
+    if (message === 'Workflow failed') return quiet(message, fields);
     logger.warn({ run: workflowId, activity: activityType, error: error?.stack || error?.message }, message);
   };
   return {

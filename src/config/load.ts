@@ -3,7 +3,7 @@ import { dirname, join, relative, resolve } from 'node:path';
 import { createJiti } from 'jiti';
 import * as zod from 'zod';
 import * as sparkdag from '../index.ts';
-import { messageOf, SparkdagError } from '../problems.ts';
+import { messageOf, placeOf, SparkdagError } from '../problems.ts';
 import type { Config } from './define.ts';
 import { Project } from './project.ts';
 
@@ -33,7 +33,7 @@ export async function loadProject(file: string | undefined = findConfig()): Prom
     const [message = ''] = messageOf(error).split('\nRequire stack:');
     // A syntax error has its place at the end of its message, and not in its stack.
     const [, syntax, source] = /^ParseError: (.*?)\s*\n\s*(.+:\d+):\d+$/s.exec(message) ?? [];
-    const place = source ? relative('.', source) : (placeOf(error) ?? relative('.', path));
+    const place = source ? relative('.', source) : relative('.', placeOf(error) ?? path);
     throw new SparkdagError(`Cannot load ${place}: ${(syntax ?? message).replace(/\s*\n\s*/g, ' ')}`);
   });
   if (typeof loaded.default !== 'object' || !loaded.default) {
@@ -42,11 +42,4 @@ export async function loadProject(file: string | undefined = findConfig()): Prom
     );
   }
   return new Project(loaded.default, dirname(path));
-}
-
-/** The first line of the user's own TypeScript in an error's stack. */
-function placeOf(error: unknown): string | undefined {
-  const [, file, line] =
-    /^\s+at (?:.*\()?(\/(?!.*node_modules).*\.[cm]?ts):(\d+)/m.exec((error as Error)?.stack ?? '') ?? [];
-  return file && `${relative('.', file)}:${line}`;
 }

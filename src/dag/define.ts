@@ -1,5 +1,5 @@
 import type { z } from 'zod';
-import { messageOf } from '../problems.ts';
+import { messageOf, placeOf } from '../problems.ts';
 import type { ContainerOptions, SparkOptions } from '../spark/options.ts';
 import type { Defaults, dagSchema, PolicyOptions, stageSchema, waitSchema } from './options.ts';
 import type { StageKind } from './plan.ts';
@@ -152,7 +152,8 @@ export function defineDag<Params = Record<string, never>>(
       buildError = 'it is async. Await what it needs before calling defineDag';
     }
   } catch (error) {
-    buildError = messageOf(error);
+    const place = placeOf(error);
+    buildError = `${messageOf(error)}${place ? `, at ${place}` : ''}`;
   }
   return Object.freeze({
     name: options?.name,

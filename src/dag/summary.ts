@@ -37,7 +37,7 @@ export function brokenUnits(state: RunState): BrokenUnit[] {
 
 /** The cause, the evidence and the next step of one failure. */
 export function describeFailure({ name, unit, verdict }: Omit<BrokenUnit, 'stage'>): string {
-  const why = unit.status === 'failed' && unit.note ? ` Not retried: ${unit.note}.` : '';
+  const why = unit.status === 'failed' && unit.note ? `\nNo more attempts: ${unit.note}.` : '';
   const lines = [
     `Stage "${name}" ${unit.status} (${verdict.cause}): ${verdict.message}${why}`,
     `Next: ${CAUSES[verdict.cause].next}`,

@@ -5,6 +5,7 @@ const EXCEPTION =
   /^(?:Exception in thread "main" |Caused by: |: )?((?:[\w$]+\.)*[\w$]*(?:Exception|Error|Exit|Interrupt)\b.*)/;
 const LOGGER_LINE = /^(?:\d\d\/\d\d\/\d\d [\d:]+ (?:INFO|DEBUG) |\{"ts":"[^"]*","level":"(?:INFO|DEBUG)")/;
 const STACK_FRAME = /^\s+(?:at |\.\.\. \d+ more)/;
+const OUT_OF_MEMORY_EXIT = /^Terminating due to (java\.lang\.OutOfMemoryError.*)/m;
 const TAIL_LINES = 20;
 const TAIL_CHARACTERS = 2000;
 
@@ -24,7 +25,11 @@ export function rootException(log: string): string | undefined {
   // Spark's launcher only reports that the Python process failed.
   const isWrapper = (line: string) => /SparkUserAppException|Py4JJavaError|PythonException:\s*$/.test(line);
   const exceptions = lines.flatMap((line) => EXCEPTION.exec(line)?.[1] ?? []);
-  const root = exceptions.findLast((line) => !isWrapper(line)) ?? exceptions.at(-1) ?? lines[0];
+  const root =
+    exceptions.findLast((line) => !isWrapper(line)) ??
+    exceptions.at(-1) ??
+    lines[0] ??
+    OUT_OF_MEMORY_EXIT.exec(log)?.[1];
   return root && clip(root.trim());
 }
 
@@ -36,8 +41,7 @@ export function causeInLog(log: string, exitCode: number): Cause | undefined {
   if (isInExecutor && /OOMKilled|possible container OOM/.test(failure)) return 'executor-oom';
   if (isInExecutor && /OutOfMemoryError|\(JVM OOM\)|exited with exit code (?:3|52)\b/.test(failure))
     return 'executor-heap-oom';
-  if (/java\.lang\.OutOfMemoryError/.test(failure) || /^Terminating due to java\.lang\.OutOfMemoryError/m.test(log))
-    return 'driver-heap-oom';
+  if (/java\.lang\.OutOfMemoryError/.test(failure) || OUT_OF_MEMORY_EXIT.test(log)) return 'driver-heap-oom';
   if (/python[\d.]*: can't open file|Error: Failed to load class/.test(log)) return 'main-not-found';
   if (/is forbidden: User "system:serviceaccount:/.test(failure)) return 'forbidden';
   return undefined;

@@ -33,12 +33,13 @@ export async function takeSlots(
 ): Promise<boolean> {
   const isGranted = () => granted.get(ticket.id) === ticket.slots;
   const isOver = () => isGranted() || isInterrupted();
+  const timer = { summary: `wait for ${pool}` };
   granted.delete(ticket.id);
   while (!isOver() && Date.now() < until) {
     await askForSlots(pool, ticket);
-    if (await condition(isOver, WORTH_MENTIONING_MS)) break;
+    if (await condition(isOver, WORTH_MENTIONING_MS, timer)) break;
     onQueued();
-    await condition(isOver, Math.max(1, Math.min(ASK_AGAIN_MS, until - Date.now())));
+    await condition(isOver, Math.max(1, Math.min(ASK_AGAIN_MS, until - Date.now())), timer);
   }
   return isGranted();
 }

@@ -57,7 +57,9 @@ export class Watchdog {
       const due = this.raiseWhatIsDue();
       this.due = due;
       const isSooner = () => this.due < due;
-      await (due === NEVER ? condition(isSooner) : condition(isSooner, Math.max(1, due - Date.now())));
+      await (due === NEVER
+        ? condition(isSooner)
+        : condition(isSooner, Math.max(1, due - Date.now()), { summary: 'next alert' }));
     }
   }
 

@@ -76,7 +76,10 @@ export class Work {
 
   /** The pause between two turns of a loop, each of which adds to the history. */
   async pause(millis: number, isInterrupted: () => boolean): Promise<void> {
-    if (millis > 0) await condition(isInterrupted, Math.ceil(millis));
+    if (millis > 0)
+      await condition(isInterrupted, Math.ceil(millis), {
+        summary: `${this.name.slice(0, 80)}: ${this.unit.notice?.reason}`,
+      });
     await condition(() => !this.host.isFull || isInterrupted());
   }
 

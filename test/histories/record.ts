@@ -1,6 +1,7 @@
 // Saves histories of every workflow under the package's version. Run it for each release, and keep the older folders.
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { gzipSync } from 'node:zlib';
 import { historyToJSON } from '@temporalio/common/lib/proto-utils';
 import { NativeConnection, Worker } from '@temporalio/worker';
 import { createProject, REPO, startBed } from '../support/bed.ts';
@@ -93,7 +94,7 @@ for await (const { type, workflowId, runId } of project.temporal.workflow.list({
 }
 for (const [type, histories] of saved) {
   const longest = histories.toSorted((a, b) => b.history.events.length - a.history.events.length).slice(0, 3);
-  writeFileSync(join(folder, `${type}.json`), JSON.stringify(longest));
+  writeFileSync(join(folder, `${type}.json.gz`), gzipSync(JSON.stringify(longest)));
 }
 await project.close();
 await bed?.stop();

@@ -138,7 +138,7 @@ describe.concurrent('a driver that is lost', () => {
     const run = await startDag(project, 'never');
     const pod = await run.runningPod('job');
     await project.kube.delete(pod.path, pod.uid);
-    expect((await run.end()).message).toMatch(/pod-deleted.*restart is 'never'/);
+    expect((await run.end()).message).toMatch(/pod-deleted.*restart is 'never'/s);
     expect(run.started()).toHaveLength(1);
   });
 

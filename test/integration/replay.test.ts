@@ -1,5 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
+import { gunzipSync } from 'node:zlib';
 import { historyFromJSON } from '@temporalio/common/lib/proto-utils';
 import { DefaultLogger, Runtime, Worker } from '@temporalio/worker';
 import { expect, it } from 'vitest';
@@ -9,12 +10,12 @@ import { REPO } from '../support/bed.ts';
 
 const FOLDER = join(REPO, 'test/histories');
 const PLUGIN_TYPE = 'invoice';
-const files = readdirSync(FOLDER, { recursive: true, encoding: 'utf8' }).filter((file) => file.endsWith('.json'));
-const typeOf = (file: string) => basename(file, '.json');
+const files = readdirSync(FOLDER, { recursive: true, encoding: 'utf8' }).filter((file) => file.endsWith('.json.gz'));
+const typeOf = (file: string) => basename(file, '.json.gz');
 const saved = (isWanted: (type: string) => boolean) =>
   files
     .filter((file) => isWanted(typeOf(file)))
-    .flatMap((file) => JSON.parse(readFileSync(join(FOLDER, file), 'utf8')));
+    .flatMap((file) => JSON.parse(gunzipSync(readFileSync(join(FOLDER, file))).toString()));
 
 Runtime.install({
   logger: new DefaultLogger('ERROR'),

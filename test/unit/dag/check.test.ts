@@ -49,7 +49,12 @@ describe('checking a DAG', () => {
 
   it.each<[string, object, (dag: any) => unknown, RegExp]>([
     ['no stages', {}, () => {}, /it has no stages/],
-    ['a function that throws', {}, (dag) => dag.sprak('a', {}), /its function failed: dag.sprak is not a function/],
+    [
+      'a function that throws',
+      {},
+      (dag) => dag.sprak('a', {}),
+      /its function failed: dag.sprak is not a function, at .*check.test.ts:\d+/,
+    ],
     ['an async function', {}, async (dag) => dag.spark('a', {}), /it is async/],
     [
       'too many stages',

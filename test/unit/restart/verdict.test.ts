@@ -180,6 +180,7 @@ describe('the verdict', () => {
     [PYTHON, "KeyError: 'total'"],
     [JAVA, 'java.io.FileNotFoundException: /lake/orders'],
     [aborted('boom'), 'org.apache.spark.SparkException: Job aborted due to stage failure: Task 3 failed 4 times: boom'],
+    ['Terminating due to java.lang.OutOfMemoryError: Java heap space', 'java.lang.OutOfMemoryError: Java heap space'],
     ['all is well', undefined],
   ])('finds the root exception %#', (log, root) => expect(rootException(log)).toBe(root));
 
