@@ -11,7 +11,7 @@ import { ANNOTATIONS, LABELS } from '../labels.ts';
 import { messageOf } from '../problems.ts';
 import { isChunkName, keepLast, lastLines, listChunks, openStore } from './chunks.ts';
 import type { LogLine } from './lines.ts';
-import { containerOf, fetchPod, type LogSource, progressOf, readPodLog } from './pod-log.ts';
+import { containerOf, fetchPod, type LogSource, progressOf, readPodLog, SilenceError } from './pod-log.ts';
 import { Recording } from './recording.ts';
 import type { LogStore } from './store.ts';
 
@@ -21,7 +21,7 @@ const LIMITS = {
   /** Open streams. Drivers on their way out may take as many again. */
   streams: 200,
   /** Drivers with no stream take turns, one in this long, however many they are. */
-  turnMs: 1000,
+  turnMs: 60_000,
   /** The shortest pause between two reads of one driver. */
   againMs: 10_000,
   /** Time for a dying driver's stream to deliver its last lines, which the kubelet may not serve twice. */
@@ -42,7 +42,7 @@ interface Driver extends Subject {
   source?: Promise<LogSource> | undefined;
   recording?: Recording;
   dueAt: number;
-  /** Its next stream does not wait for a turn: it is the first, or the first since the pod began to leave. */
+  /** Its next stream does not wait for a turn: it is the first, the last one broke, or the pod has begun to leave. */
   isOwed: boolean;
   isLeaving: boolean;
   read?: { isStream: boolean; stop: AbortController; done: Promise<void> } | undefined;
@@ -57,6 +57,7 @@ export class LogArchiver {
   private readonly timer: NodeJS.Timeout;
   private store: Promise<LogStore> | undefined;
   private streams = 0;
+  private lastTurnAt = Date.now();
 
   constructor(
     private readonly services: Pick<Services, 'project' | 'clusters' | 'logger'>,
@@ -64,7 +65,7 @@ export class LogArchiver {
   ) {
     this.limits = { ...LIMITS, ...limits };
     this.finishing = pLimit(this.limits.finishing);
-    this.timer = setInterval(() => this.giveTurns(), this.limits.turnMs).unref();
+    this.timer = setInterval(() => this.giveTurns(), Math.min(1000, this.limits.turnMs)).unref();
   }
 
   /** Starts to copy a running driver's log. Call it again when the pod is about to go, to have it read at once. */
@@ -161,7 +162,8 @@ export class LogArchiver {
       if (driver.isOwed && this.hasStreamFor(driver)) this.startRead(driver, true);
       else if (!next || (driver.isLeaving && driver.isOwed && !(next.isLeaving && next.isOwed))) next = driver;
     }
-    if (!next) return;
+    if (!next || now - this.lastTurnAt < this.limits.turnMs) return;
+    this.lastTurnAt = now;
     this.drivers.delete(next.pod.appId);
     this.drivers.set(next.pod.appId, next);
     this.startRead(next, this.hasStreamFor(next));
@@ -169,17 +171,23 @@ export class LogArchiver {
 
   private startRead(driver: Driver, isStream: boolean): void {
     const stop = new AbortController();
+    let hasBroken = false;
     driver.isOwed = false;
     if (isStream) this.streams++;
     const done = this.read(driver, isStream, stop.signal)
       .catch((error: unknown) => {
         // A stream that breaks or falls silent is routine, and is opened again.
-        const isRoutine = stop.signal.aborted || (error as NodeJS.ErrnoException).code === 'ECONNRESET';
+        const isRoutine =
+          stop.signal.aborted ||
+          error instanceof SilenceError ||
+          (error as NodeJS.ErrnoException).code === 'ECONNRESET';
+        hasBroken = !(error instanceof SilenceError);
         if (!isRoutine) this.warn(driver, error);
       })
       .finally(() => {
         if (isStream) this.streams--;
         Object.assign(driver, { read: undefined, dueAt: driver.isOwed ? 0 : Date.now() + this.limits.againMs });
+        driver.isOwed ||= isStream && hasBroken;
       });
     driver.read = { isStream, stop, done };
   }

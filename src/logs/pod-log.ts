@@ -11,6 +11,8 @@ const SILENCE_MS = 15_000;
 /** Log rotation can stall a stream for good, so a silent one is opened again. */
 const FOLLOWED_SILENCE_MS = 300_000;
 
+export class SilenceError extends Error {}
+
 /** What reading one pod's log takes. */
 export interface LogSource {
   api: KubeApi;
@@ -65,7 +67,7 @@ export async function* readPodLog(source: LogSource, request: LogRequest): Async
   };
   // The socket's own limit would also count the time that a slow store or a pager takes over a batch.
   response.socket.setTimeout(0);
-  const giveUp = () => response.destroy(Object.assign(new Error('the kubelet fell silent'), { code: 'ECONNRESET' }));
+  const giveUp = () => response.destroy(new SilenceError('the kubelet fell silent'));
   let silence: NodeJS.Timeout | undefined;
   try {
     if (request.confirm && !(await request.confirm())) return;

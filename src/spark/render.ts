@@ -1,8 +1,8 @@
 import { mergeLevels } from '../merge.ts';
 import type { AttemptContext, Manifests } from './attempt.ts';
 import { type Draft, type Step, startDraft } from './draft.ts';
-import { imageOf, mostExecutors, resolveContainerJob, resolveJob } from './job.ts';
-import { DYNAMIC, IMAGE, K8S, NAMESPACE } from './keys.ts';
+import { imageOf, resolveContainerJob, resolveJob } from './job.ts';
+import { IMAGE, NAMESPACE } from './keys.ts';
 import type { ContainerOptions, SparkOptions, SpotNodes } from './options.ts';
 import { isSensitive, MASK } from './redact.ts';
 import { containerMebibytes } from './sizes.ts';
@@ -91,8 +91,6 @@ export interface JobDescription {
   image?: string;
   namespace?: string;
   sparkVersion: string;
-  /** False when the job may rightly run for a while with no executor. */
-  expectsExecutors: boolean;
   /** The effective settings, with secrets masked. */
   conf: Record<string, string>;
 }
@@ -104,13 +102,10 @@ export function describeSparkJob(levels: SparkOptions[]): JobDescription {
   addImpliedSettings(job, conf);
   const image = conf.text(IMAGE) ?? imageOf(conf, 'driver');
   const namespace = conf.text(NAMESPACE);
-  const isDriverOnly = conf.text(`${K8S}.driver.master`)?.startsWith('local');
-  const fewest = conf.flag(`${DYNAMIC}.enabled`) ? (conf.number(`${DYNAMIC}.minExecutors`) ?? 0) : mostExecutors(conf);
   return {
     ...(image && { image }),
     ...(namespace && { namespace }),
     sparkVersion,
-    expectsExecutors: !isDriverOnly && fewest > 0,
     conf: Object.fromEntries(
       [...conf].map(([key, value]) => [key, typeof value === 'string' && !isSensitive(key, value) ? value : MASK]),
     ),

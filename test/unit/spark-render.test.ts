@@ -341,13 +341,11 @@ describe('describeSparkJob', () => {
     expect(describeSparkJob([{ image }]).sparkVersion).toBe(version);
   });
 
-  it('masks secrets, and knows when executors may be absent', () => {
+  it('masks secrets', () => {
     expect(describeSparkJob([{ namespace: 'etl', s3: { secretKey: 'hunter22' } }])).toMatchObject({
       namespace: 'etl',
-      expectsExecutors: true,
       conf: { 'spark.hadoop.fs.s3a.secret.key': '***' },
     });
-    expect(describeSparkJob([{ executor: { instances: { max: 4 } } }]).expectsExecutors).toBe(false);
   });
 });
 
