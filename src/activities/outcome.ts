@@ -1,10 +1,16 @@
 import type { V1Pod } from '@kubernetes/client-node';
+import { problemsOf } from '../dag/zod-problems.ts';
 import { type KubeApi, KubeError } from '../kubernetes/api.ts';
 import { wasSignalled } from '../kubernetes/pods.ts';
 import { maskerFor } from '../kubernetes/secrets.ts';
+import { formatProblem, messageOf } from '../problems.ts';
+import type { Verdict } from '../restart/causes.ts';
 import { isDeleting, mainStatus, type NodeState, timeOf } from '../restart/pod.ts';
 import type { Evidence } from '../restart/verdict.ts';
 import { redactor } from '../spark/redact.ts';
+import type { Outcome, StageRef } from './contract.ts';
+import { definitionOf, verdictFrom } from './definitions.ts';
+import type { Services } from './services.ts';
 
 /** What judging a dead pod needs, short of its log. Events are read only when something may have stopped it. */
 export async function evidenceOf(api: KubeApi, pod: V1Pod, node: NodeState, requestedAt?: number): Promise<Evidence> {
@@ -28,4 +34,31 @@ export async function resultOf(api: KubeApi, pod: V1Pod): Promise<string> {
     return redactor([]);
   });
   return mask(message);
+}
+
+/** The outcome of a job that exited 0, once its result has been checked against the stage's `output`. */
+export async function successOf(services: Services, ref: StageRef, result: string): Promise<Outcome> {
+  const verdict: Verdict = { cause: 'succeeded', message: 'It exited 0.' };
+  if (ref.run.submitted) return { verdict };
+  // A deploy that has broken or removed the stage does not undo its success.
+  const schema = await definitionOf(services, ref).then(
+    ({ stage }) => stage.options.output,
+    () => undefined,
+  );
+  let output: Outcome['output'];
+  try {
+    output = result ? JSON.parse(result) : undefined;
+  } catch (error) {
+    if (schema)
+      return {
+        verdict: verdictFrom(
+          'bad-output',
+          `It exited 0, but its result is not JSON of at most 4 KiB: ${messageOf(error)}`,
+        ),
+      };
+  }
+  const problems = schema ? problemsOf(schema, output, 'output') : [];
+  if (problems.length > 0)
+    return { verdict: verdictFrom('bad-output', `It exited 0, but ${problems.map(formatProblem).join('; ')}`) };
+  return { verdict, output: schema ? (schema.parse(output) as Outcome['output']) : output };
 }
