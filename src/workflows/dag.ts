@@ -72,7 +72,12 @@ async function drive(run: DagRun): Promise<RunResult> {
       // A Reset that nothing has noticed yet would otherwise be lost with this history.
       await run.noticeReset(await currentExecution());
       if (!run.mayContinueAsNew()) continue;
-      await makeContinueAsNewFunc({ memo: { [MEMO_KEY]: memoOf(run.result) } })(run.input, {
+      // A run this large takes a while to replay, and a task that times out is only replayed again.
+      const options = {
+        memo: { ...workflowInfo().memo, [MEMO_KEY]: memoOf(run.result) },
+        workflowTaskTimeout: '1m',
+      } as const;
+      await makeContinueAsNewFunc(options)(run.input, {
         plan: run.plan,
         state: run.state,
       });

@@ -22,8 +22,15 @@ import { runStage } from './stages/index.ts';
 import { Watchdog } from './watchdog.ts';
 import { type Host, Work } from './work.ts';
 
-/** Well below Temporal's 51,200 events and 50 MiB, since what is in flight still adds to both. */
-const HISTORY = { longEvents: 10_000, longBytes: 12 * 2 ** 20, fullFactor: 2.5 };
+/**
+ * Far below Temporal's 51,200 events and 50 MiB, because a worker must replay a history within one workflow task's time.
+ * Each active stage is allowed a few events more, since the next history starts by taking it up again.
+ */
+const HISTORY = {
+  long: { events: 2500, bytes: 8 * 2 ** 20 },
+  full: { events: 8000, bytes: 20 * 2 ** 20 },
+};
+const EVENTS_PER_ACTIVE_STAGE = 4;
 const LOG_TAILS_KEPT = 25;
 const ATTEMPTS_KEPT = { each: 20, inAll: 4000 };
 
@@ -54,7 +61,6 @@ export class DagRun implements Host {
     readonly input: RunInput,
   ) {
     this.watchdog = new Watchdog(this, Boolean(input.backfill));
-    if (state.notice?.reason === 'history') state.notice = undefined;
     this.admission = new Admission(() => this.plan, state);
     this.recount();
   }
@@ -72,11 +78,11 @@ export class DagRun implements Host {
   }
 
   get isFull(): boolean {
-    return this.historyIs(HISTORY.fullFactor);
+    return this.historyIs('full');
   }
 
   private get isHandOverDue(): boolean {
-    return this.needsNewHistory || this.historyIs(1);
+    return this.needsNewHistory || this.historyIs('long');
   }
 
   get isFinished(): boolean {
@@ -193,6 +199,7 @@ export class DagRun implements Host {
 
   private step(): void {
     applyDueRetry(this.plan, this.state);
+    if (!this.isFull && this.state.notice?.reason === 'history') this.state.notice = undefined;
     if (this.isFull && !this.state.notice) {
       const message = "The run's history is full. It goes on in a new one once its running tasks have ended.";
       this.state.notice = { reason: 'history', message, since: Date.now() };
@@ -262,9 +269,10 @@ export class DagRun implements Host {
     if (status === 'succeeded') this.watchdog.resolve(name);
   }
 
-  private historyIs(factor: number): boolean {
+  private historyIs(size: keyof typeof HISTORY): boolean {
     const { historyLength, historySize } = workflowInfo();
-    return historyLength > HISTORY.longEvents * factor || historySize > HISTORY.longBytes * factor;
+    const { events, bytes } = HISTORY[size];
+    return historyLength > events + EVENTS_PER_ACTIVE_STAGE * this.active.size || historySize > bytes;
   }
 
   /** Pods, waits and tickets carry over in the state. Tasks, alerts, updates and a cancellation do not. */

@@ -62,9 +62,13 @@ const dags = [
   defineDag({ name: 'recancel' }, (dag) => void dag.spark('only', script('wait-for=@go'))),
   defineDag({ name: 'approved' }, (dag) => void dag.task('work', { after: [dag.approval('ok')], run: () => {} })),
   defineDag({ name: 'abandoned' }, (dag) => void dag.task('later', { after: [dag.spark('long', script('wait-for=@go'))], run: () => {} })),
+  defineDag({ name: 'long' }, (dag) => {
+    dag.spark('held', { pool: 'other', ...script('wait-for=@go') });
+    dag.task('many', { forEach: () => Array.from({ length: 900 }, (_, index) => index), maxParallel: 40, run: (run) => run.item });
+  }),
   defineDag({ name: 'invalid' }, (dag) => void dag.spark('job', { executor: { memory: '4Gi' } })),
 ];
-export default defineConfig({ ...base, pools: { cluster: 3 }, dags });
+export default defineConfig({ ...base, pools: { cluster: 3, other: 1 }, dags });
 `;
 
 let project: Project;
@@ -277,6 +281,20 @@ describe.concurrent('a run', () => {
     expect((await run.end()).statuses).toEqual({ long: 'succeeded', later: 'succeeded' });
     await expect.poll(run.pods).toEqual([]);
     expect(run.started()).toEqual(['long']);
+  });
+
+  it('continues as new when its history is long, and keeps its driver and its outputs', async ({ expect }) => {
+    const run = await startDag(project, 'long');
+    const { uid } = await run.runningPod('held');
+    await expect.poll(async () => (await run.stage('many')).status, { interval: 1000 }).toBe('succeeded');
+    run.touch('go');
+    const { stages } = await run.end();
+    expect(stages.held.attempts).toMatchObject([{ pod: { uid }, verdict: { cause: 'succeeded' } }]);
+    expect(
+      stages.many.items.filter(({ item, output, attempts }) => item === output && attempts.at(-1).number === 1),
+    ).toHaveLength(900);
+    const [first] = (await run.handle.fetchHistory()).events!;
+    expect(first.workflowExecutionStartedEventAttributes!.continuedExecutionRunId).toBeTruthy();
   });
 
   it('never runs beside another with the same date and params', async ({ expect }) => {
