@@ -3,6 +3,7 @@ import type { V1Pod } from '@kubernetes/client-node';
 import { parse as parseProperties } from 'dot-properties';
 import { parse as parseYaml } from 'yaml';
 import { corePath } from '../../kubernetes/api.ts';
+import { messageOf } from '../../problems.ts';
 import type { Launch } from './runtime.ts';
 import { warn } from './uplink.ts';
 
@@ -56,7 +57,10 @@ export async function createExecutors(launch: Launch, count: number, signal: Abo
         securityContext,
       },
     };
-    await launch.uplink.call((api) => api.create(corePath(namespace, 'pods'), executor));
+    // Like Spark, it logs a refusal and goes on without that executor.
+    await launch.uplink
+      .call((api) => api.create(corePath(namespace, 'pods'), executor))
+      .catch((error: unknown) => launch.log.append(messageOf(error)));
   }
 }
 
