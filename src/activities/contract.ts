@@ -83,6 +83,8 @@ export interface ReleaseRequest {
   succeeded: boolean;
   /** It is the stage's last failed pod, which stays for a while. */
   keep: boolean;
+  /** No next attempt and no pool is waiting for it. */
+  canWait: boolean;
   forced: boolean;
   isInherited: boolean;
 }

@@ -1,5 +1,4 @@
 import { ApplicationFailure } from '@temporalio/common';
-import pLimit from 'p-limit';
 import { timingOf } from '../config/timing.ts';
 import type { PoolMessage } from '../dag/pool.ts';
 import { FAILURE_TYPES, INTERNAL_TYPES, SIGNALS } from '../dag/protocol.ts';
@@ -13,11 +12,9 @@ import { currentWorkflow } from './definitions.ts';
 import { followPod } from './follow.ts';
 import { functionActivities } from './functions.ts';
 import { beating } from './heartbeat.ts';
+import { Pacing } from './pacing.ts';
 import { planActivities } from './plan.ts';
 import { type PodServices, releasePod, stopPod } from './release.ts';
-
-/** Creates and releases each have this many at work, so that a wide fan-out neither floods the API server nor delays a stop. */
-const CONCURRENT_WRITES = 16;
 
 /** Does no work for a workflow that has not yet noticed that it was reset. */
 const stageWork = <Request, Reply extends object>(activity: (request: Request) => Promise<Reply>) =>
@@ -40,8 +37,7 @@ const stageWork = <Request, Reply extends object>(activity: (request: Request) =
 
 export function createActivities(services: PodServices) {
   const { temporal, project } = services;
-  const creating = pLimit(CONCURRENT_WRITES);
-  const releasing = pLimit(CONCURRENT_WRITES);
+  const pacing = new Pacing();
 
   const { planRun, planJob } = planActivities(services);
   const functions = functionActivities(services);
@@ -50,10 +46,12 @@ export function createActivities(services: PodServices) {
     ...backfillActivities(services),
     planRun,
     planJob,
-    createPod: stageWork((request: CreateRequest) => creating(() => createPod(services, request))),
+    createPod: stageWork((request: CreateRequest) => pacing.create(() => createPod(services, request))),
     followPod: stageWork((request: FollowRequest) => followPod(services, request)),
     stopPod: beating((pod: PodRef) => stopPod(services, pod)),
-    releasePod: beating((request: ReleaseRequest) => releasing(() => releasePod(services, request))),
+    releasePod: beating((request: ReleaseRequest) =>
+      pacing.release(request.canWait, () => releasePod(services, request)),
+    ),
     prepareStage: stageWork(functions.prepareStage),
     runTask: stageWork(functions.runTask),
     checkCondition: stageWork(functions.checkCondition),

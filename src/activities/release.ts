@@ -56,7 +56,7 @@ async function letGo(
   { archiver, project }: PodServices,
   view: NamespaceView,
   pod: V1Pod | undefined,
-  { pod: ref, succeeded, keep, forced }: Omit<ReleaseRequest, 'isInherited'>,
+  { pod: ref, succeeded, keep, forced }: Omit<ReleaseRequest, 'isInherited' | 'canWait'>,
 ): Promise<Notice | undefined> {
   const { api } = view.cluster;
   const node = await view.nodes.state(pod?.spec?.nodeName);

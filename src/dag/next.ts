@@ -20,7 +20,7 @@ export interface Moves {
 }
 
 /** More would only queue in a worker, and Temporal fails a workflow task during which 100 activities end. */
-const CREATES_AT_ONCE = 32;
+const CREATES_AT_ONCE = 64;
 
 /** What may happen now. */
 export function next(plan: Plan, state: RunState): Moves {

@@ -116,6 +116,7 @@ async function release(work: Work, attempt: Attempt): Promise<void> {
       pod,
       forced,
       succeeded,
+      canWait: work.unit.status === 'succeeded' && !work.policy.pool,
       keep: work.unit.status === 'failed',
       isInherited: Boolean(attempt.inherited),
     };
