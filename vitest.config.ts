@@ -4,7 +4,8 @@ import { BaseSequencer, type TestSpecification } from 'vitest/node';
 /** The files that take longest start first, so that the rest run beside them. */
 class SlowestFirst extends BaseSequencer {
   override async sort(files: TestSpecification[]) {
-    const isSlow = ({ moduleId }: TestSpecification) => /integration\/(example|chaos|limited)\.test/.test(moduleId);
+    const isSlow = ({ moduleId }: TestSpecification) =>
+      /integration\/(example|chaos|limited|watchdog)\.test/.test(moduleId);
     return (await super.sort(files)).toSorted((a, b) => Number(isSlow(b)) - Number(isSlow(a)));
   }
 }
@@ -30,7 +31,7 @@ export default defineConfig({
     sequence: { sequencer: SlowestFirst },
     projects: [
       { test: { name: 'unit', include: ['test/unit/**/*.test.ts'], isolate: false, testTimeout: minutes(1) } },
-      onSandbox('integration', minutes(5), 4),
+      onSandbox('integration', minutes(5), 5),
       onSandbox('parity', minutes(10)),
       onSandbox('spark', minutes(10)),
       onSandbox('ui', minutes(5)),

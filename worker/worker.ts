@@ -111,6 +111,10 @@ function startDagChores({ services, activities, chores }: Engine): void {
     if (!project.config.alerts?.length) return;
     for (const dag of project.dags) if (project.isValid(dag)) await activities.resolveAlerts({ dag: dag.name });
   });
+  // A production server takes a while to learn of new ones, and on Temporal Cloud a person adds them.
+  chores.every(MINUTE_MS, 'look for the search attributes', async () => {
+    services.isSearchable ||= await ensureSearchAttributes(services.temporal);
+  });
   chores.every(MINUTE_MS, 'look for missed ticks', () => checkTicks(services, activities.raiseAlert));
 }
 

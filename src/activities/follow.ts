@@ -121,6 +121,12 @@ class Follower {
     // Had the reaper taken the pod while no execution claimed it, that would show by now.
     const hasOutlastedReaper = Date.now() - this.startedAt > timingOf(this.services.project.config).reapMs;
     if (isInherited && hasOutlastedReaper && !isDeleting(pod)) return { isAdopted: true };
+    if (isStopping && !isDeleting(pod) && Date.now() - this.startedAt > REPEAT_AFTER_MS) {
+      return this.news({
+        reason: 'stopping',
+        message: "The driver is to be stopped, but its pod has not been deleted. The worker's log says why.",
+      });
+    }
     const { stop, notice } = await this.stalls.assess(pod, node);
     return stop && !isStopping ? { stop } : this.news(notice);
   }

@@ -1,8 +1,10 @@
 import { cancellationSignal } from '@temporalio/activity';
 import type { Run, StageDefinition, StageOptions } from '../dag/define.ts';
+import { calendarOf, identify, parseParams } from '../dag/identity.ts';
 import { type Json, LIMITS } from '../dag/plan.ts';
 import { runContext } from '../dag/render.ts';
 import { itemText } from '../dag/state.ts';
+import { ticksBetween } from '../dag/ticks.ts';
 import { messageOf, SparkdagError } from '../problems.ts';
 import type { Cause, Verdict } from '../restart/causes.ts';
 import { clip } from '../restart/log-evidence.ts';
@@ -72,16 +74,24 @@ export function functionActivities(services: Services) {
       }
     });
 
-  /** Every tick of that DAG that has a run on this date must have succeeded, judged by its latest full run. */
-  async function checkDag({ run, dag }: StageRef & { dag: string }): Promise<WaitReply> {
+  /** A scheduled DAG is done with a date when each of its ticks on it has succeeded, and any other when its runs have. */
+  async function checkDag({ run, dag: name }: StageRef & { dag: string }): Promise<WaitReply> {
     const latest = new Map<string, RunSummary>();
-    for await (const other of fullRuns(dag))
+    for await (const other of fullRuns(name))
       if (other.date === run.date && !latest.has(other.key)) latest.set(other.key, other);
-    const unfinished = [...latest.values()].find(({ status }) => status !== 'succeeded');
-    if (latest.size > 0 && !unfinished) return { isOver: true };
-    return waiting(
-      `Waiting for "${dag}" of ${run.date}, which ${unfinished ? `is ${unfinished.status}` : 'has no run yet'}.`,
-    );
+    const { project } = services;
+    const dag = project.dags.find((candidate) => candidate.name === name);
+    if (!dag || !project.isValid(dag))
+      return waiting(`Waiting for "${name}", which is missing or invalid in the deployed config.`);
+    const scheduled = dag.options.schedule ? ticksBetween(calendarOf(dag), run.date, run.date) : undefined;
+    const keys = scheduled?.map((tick) => identify(project.name, dag, tick, parseParams(dag)).key) ?? [
+      ...latest.keys(),
+    ];
+    const unfinished = keys.find((key) => latest.get(key)?.status !== 'succeeded');
+    if (keys.length > 0 && !unfinished) return { isOver: true };
+    const status = latest.get(unfinished ?? '')?.status;
+    const why = status ? `is ${status}` : scheduled?.length === 0 ? 'has no tick on that date' : 'has no run yet';
+    return waiting(`Waiting for "${name}" of ${run.date}, which ${why}.`);
   }
 
   async function checkPreviousRun({ run }: StageRef): Promise<WaitReply> {

@@ -53,7 +53,13 @@ export function planActivities(services: Services) {
       input.date === undefined ? latestTick(calendar, scheduledAt ?? startedAt) : tickOn(calendar, input.date);
     const own = submitted && { submitted, key: shortHash([project.name, submitted], 20) };
     const run = pinned ?? { ...identify(project.name, dag, tick(), parseParams(dag, input.params)), ...own };
-    const plan = await planOf(definition, run, input, submitted ? new Map() : await usualDurations(name));
+    const plan = await planOf(
+      definition,
+      run,
+      input,
+      submitted ? new Map() : await usualDurations(name),
+      scheduledAt ?? startedAt,
+    );
     if (!pinned) initialState(plan, input, startedAt);
     return { plan, input };
   }
@@ -77,7 +83,7 @@ export function planActivities(services: Services) {
     }
     const run = identify(project.name, dag, latestTick(calendarOf(dag), Date.now()), input);
     const key = shortHash([project.name, currentWorkflow().workflowId, job, input, call], 20);
-    const plan = await planOf({ project, dag }, { ...run, key }, {}, new Map());
+    const plan = await planOf({ project, dag }, { ...run, key }, {});
     if (plan.policies.some(({ pool, restart }) => pool || restart.mode === 'always')) {
       throw new SparkdagError(
         `"${job}" has a pool or restart: 'always', which need sparkdag's own workflows. Unset that, or make it a DAG.`,
@@ -90,7 +96,8 @@ export function planActivities(services: Services) {
     { project: { config }, dag }: Definition,
     run: RunIdentity,
     input: RunInput,
-    usualMs: Map<string, number>,
+    usualMs = new Map<string, number>(),
+    dueAt = Date.now(),
   ): Promise<Plan> {
     const namespaces: Record<string, string> = {};
     for (const stage of dag.stages.filter(runsPod)) {
@@ -110,6 +117,7 @@ export function planActivities(services: Services) {
       defaults: config.defaults,
       pools: config.pools,
       now: Date.now(),
+      dueAt,
       namespaces,
       usualMs,
       settings,

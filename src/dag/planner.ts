@@ -22,6 +22,8 @@ import { deadlineAfter, latestTick } from './ticks.ts';
 export interface PlanningContext extends Inherited {
   pools?: Record<string, number> | undefined;
   now: number;
+  /** When the run was due, or was asked for. A deadline before then is not one that it can miss. */
+  dueAt: number;
   /** The default namespace of each cluster that the DAG uses. */
   namespaces: Record<string, string>;
   usualMs: Map<string, number>;
@@ -51,6 +53,7 @@ export function buildPlan(
     const policy = JSON.stringify(stagePolicy(dag, stage, context));
     if (!policies.has(policy)) policies.set(policy, policies.size);
     const awaits = awaitedDag(stage);
+    const deadline = readyBy && !backfill && !isPast ? deadlineAfter(calendar, tick, readyBy) : 0;
     const usualMs = context.usualMs.get(stage.name);
     return {
       name: stage.name,
@@ -60,7 +63,7 @@ export function buildPlan(
       ...(trigger && { trigger }),
       ...((when || forEach) && { isDynamic: true }),
       ...(latestOnly && isPast && { isOutdated: true }),
-      ...(readyBy && !backfill && !isPast && { deadline: deadlineAfter(calendar, tick, readyBy) }),
+      ...(deadline > context.dueAt && { deadline }),
       ...(usualMs && { usualMs }),
       ...(awaits && { awaits }),
     };

@@ -1,4 +1,4 @@
-import type { V1Pod } from '@kubernetes/client-node';
+import type { V1ContainerStatus, V1Pod } from '@kubernetes/client-node';
 import { APP_ID_LABEL, LABELS } from '../labels.ts';
 import { corePath } from './api.ts';
 import type { Cluster, Clusters } from './clusters.ts';
@@ -8,13 +8,23 @@ import { WatchedCollection } from './watch.ts';
 /** Called with the pod's new state, or with nothing when a node has changed. */
 type Listener = (pod?: V1Pod, deleted?: boolean) => void;
 
+const CONDITIONS_READ = ['PodScheduled', 'Ready', 'DisruptionTarget'];
+
 /** Most of a pod is its spec and managed fields, which following it does not need. */
 function slim({ metadata, spec, status }: V1Pod): V1Pod {
   const { nodeName, schedulingGates, terminationGracePeriodSeconds } = spec ?? {};
+  const { phase, reason, message, observedGeneration, conditions, containerStatuses, initContainerStatuses } =
+    status ?? {};
+  const brief = ({ name, state, lastState }: V1ContainerStatus) => ({ name, state, lastState }) as V1ContainerStatus;
   return {
     metadata: { ...metadata, managedFields: undefined },
     spec: { containers: [], nodeName, schedulingGates, terminationGracePeriodSeconds },
-    status,
+    status: {
+      ...{ phase, reason, message, observedGeneration },
+      conditions: conditions?.filter(({ type }) => CONDITIONS_READ.includes(type)),
+      containerStatuses: containerStatuses?.map(brief),
+      initContainerStatuses: initContainerStatuses?.map(brief),
+    },
   };
 }
 

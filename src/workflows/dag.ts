@@ -133,7 +133,8 @@ const originOf = ({ plan }: DagRun) => ({
   workflowId: workflowInfo().workflowId,
 });
 
-const FAILED_STAGES_LISTED = 10;
+/** As many of the longest names as fit in a search attribute's 2 KiB. */
+const FAILED_STAGES_LISTED = 5;
 
 /** Puts what lists of runs need in the memo and the search attributes. */
 function publish(run: DagRun, isClosing: boolean): void {

@@ -66,6 +66,8 @@ const dags = [
     dag.spark('held', { pool: 'other', ...script('wait-for=@go') });
     dag.task('many', { forEach: () => Array.from({ length: 900 }, (_, index) => index), maxParallel: 40, run: (run) => run.item });
   }),
+  defineDag({ name: 'twice', schedule: { cron: '0 1,13 * * *', paused: true } }, (dag) => void dag.task('make', { run: () => {} })),
+  defineDag({ name: 'daily' }, (dag) => void dag.waitForDag('both', { dag: 'twice', every: '200ms', timeout: '3s' })),
   defineDag({ name: 'invalid' }, (dag) => void dag.spark('job', { executor: { memory: '4Gi' } })),
 ];
 export default defineConfig({ ...base, pools: { cluster: 3, other: 1 }, dags });
@@ -295,6 +297,17 @@ describe.concurrent('a run', () => {
     ).toHaveLength(900);
     const [first] = (await run.handle.fetchHistory()).events!;
     expect(first.workflowExecutionStartedEventAttributes!.continuedExecutionRunId).toBeTruthy();
+  });
+
+  it("waits for every one of another DAG's ticks on its date", async ({ expect }) => {
+    const succeed = async (date: string, count: number) => {
+      await (await startDag(project, 'twice', { date })).end();
+      const query = `WorkflowType = 'twice' AND TaskQueue = '${project.name}' AND ExecutionStatus = 'Completed'`;
+      await expect.poll(async () => (await project.temporal.workflow.count(query)).count).toBe(count);
+      return (await (await startDag(project, 'daily')).end()).status;
+    };
+    expect(await succeed('2026-01-01T01:00', 1)).toBe('FAILED');
+    expect(await succeed('2026-01-01T13:00', 2)).toBe('COMPLETED');
   });
 
   it('never runs beside another with the same date and params', async ({ expect }) => {

@@ -25,7 +25,7 @@ function watchMemory() {
   return () => Math.round((peak - before) / 1e6);
 }
 
-test('2,000 drivers cost 200 streams and one read a second', async () => {
+test('2,000 drivers cost 200 streams and one read a minute', async () => {
   const growth = watchMemory();
   const archiver = kube.archiver({});
   const pods = Array.from({ length: 2000 }, (_, index) => kube.addPod(`p${index}`));
@@ -37,7 +37,7 @@ test('2,000 drivers cost 200 streams and one read a second', async () => {
   const [before, since] = [kube.logRequests().length, Date.now()];
   await sleep(20_000);
   const [requests, seconds] = [kube.logRequests().length - before, (Date.now() - since) / 1000];
-  expect(requests).toBeLessThanOrEqual(seconds + 2);
+  expect(requests).toBeLessThanOrEqual(seconds / 60 + 2);
   for (const pod of pods) pod.end();
   await Promise.all(pods.map((pod) => archiver.finish(pod.ref, pod.object)));
   console.log(`2,000 drivers: ${requests} log requests in ${seconds} s, memory grew ${growth()} MB`);

@@ -4,4 +4,4 @@ description: A sparkdag worker, and the accounts that it and its Spark drivers n
 type: application
 version: 0.1.0
 appVersion: 0.1.0
-kubeVersion: '>=1.27.0-0'
+kubeVersion: ">=1.27.0-0"

@@ -1,25 +1,25 @@
 # Your project's image: worker/Dockerfile's, with your config in /app. Both names are required.
 image:
-  repository: ''
-  tag: ''
+  repository: ""
+  tag: ""
   pullPolicy: IfNotPresent
   pullSecrets: []
 
 temporal:
   # host:port. Required.
-  address: ''
+  address: ""
   namespace: default
   # A Secret with the key `api-key`. It turns TLS on.
-  apiKeySecret: ''
+  apiKeySecret: ""
   tls:
     # Any of the three settings below turns it on too.
     enabled: false
     # A Secret with the key `ca.crt`, for a private authority.
-    caSecret: ''
+    caSecret: ""
     # For mTLS, a Secret with `tls.crt` and `tls.key`.
-    clientSecret: ''
+    clientSecret: ""
     # The name in the server's certificate, if it is not the address's host.
-    serverName: ''
+    serverName: ""
 
 jobs:
   # Every namespace that the config runs jobs in. Keep the release's own out of it: a driver may create pods, and so
@@ -47,9 +47,9 @@ logs:
   # `volume`, or `s3` when the config sets `logs.s3`.
   store: volume
   # Default: a claim that the chart creates, and keeps on uninstall.
-  existingClaim: ''
+  existingClaim: ""
   size: 20Gi
-  storageClass: ''
+  storageClass: ""
   # More than one worker needs ReadWriteMany, or S3.
   accessMode: ReadWriteOnce
 
@@ -72,7 +72,7 @@ worker:
   nodeSelector: {}
   tolerations: []
   affinity: {}
-  priorityClassName: ''
+  priorityClassName: ""
 
 monitoring:
   # These two need the Prometheus Operator.
