@@ -12,8 +12,8 @@ export interface StageRef {
   item?: Json | undefined;
   /** `run.dag` names one of the config's `jobs`. */
   isJob?: boolean | undefined;
-  /** Some stage has an output, which this one's functions may read. */
-  hasOutputs?: boolean | undefined;
+  /** Set when some stage has an output. It changes whenever the outputs that this stage may read could have. */
+  outputsVersion?: number | undefined;
 }
 
 /** The execution that the workflow believes it is in. After a Reset, replay leaves it believing in the old one. */

@@ -15,7 +15,8 @@ import type { Manifests } from '../spark/attempt.ts';
 import { redactor } from '../spark/redact.ts';
 import { claimsOf } from '../temporal/claims.ts';
 import type { CreateReply, CreateRequest } from './contract.ts';
-import { currentWorkflow, definitionOf, outputsFor, verdictFrom } from './definitions.ts';
+import { currentWorkflow, definitionOf, verdictFrom } from './definitions.ts';
+import { outputsFor } from './outputs.ts';
 import { disposeOrphan, type PodServices } from './release.ts';
 
 /** Freeing a name and taking it are two steps, and someone may get between them. */

@@ -3,8 +3,8 @@ import { activityInfo } from '@temporalio/activity';
 import { Project } from '../config/project.ts';
 import { type Dag, defineDag, type StageDefinition } from '../dag/define.ts';
 import type { SubmittedJobRef } from '../dag/plan.ts';
-import { QUERIES, SUBMITTED_STAGE } from '../dag/protocol.ts';
-import { type Outputs, stageNamed } from '../dag/render.ts';
+import { SUBMITTED_STAGE } from '../dag/protocol.ts';
+import { stageNamed } from '../dag/render.ts';
 import { corePath } from '../kubernetes/api.ts';
 import { messageOf, SparkdagError } from '../problems.ts';
 import type { Cause, Verdict } from '../restart/causes.ts';
@@ -49,21 +49,6 @@ export async function definitionOf(
 
 export function currentWorkflow(): { workflowId: string; runId: string } {
   return activityInfo().workflowExecution as { workflowId: string; runId: string };
-}
-
-/** Outputs are fetched and not passed in, so that history holds each of them once. */
-export async function outputsFor(
-  { temporal }: Services,
-  { hasOutputs }: StageRef,
-  stage: StageDefinition,
-): Promise<Outputs> {
-  if (!hasOutputs) {
-    const before = new Set(stage.options.after as StageDefinition[] | undefined);
-    for (const { options } of before) for (const earlier of options.after ?? []) before.add(earlier as StageDefinition);
-    return Object.fromEntries([...before].map(({ name }) => [name, null]));
-  }
-  const { workflowId, runId } = currentWorkflow();
-  return temporal.workflow.getHandle(workflowId, runId).query<Outputs, [string]>(QUERIES.outputs, stage.name);
 }
 
 let maskEnvironment: ((text: string) => string) | undefined;

@@ -10,7 +10,8 @@ import type { Cause, Verdict } from '../restart/causes.ts';
 import { clip } from '../restart/log-evidence.ts';
 import { listRuns, type RunSummary } from '../temporal/runs.ts';
 import type { Outcome, PrepareReply, StageRef, WaitReply } from './contract.ts';
-import { definitionOf, maskWorkerSecrets, outputsFor, verdictFrom } from './definitions.ts';
+import { definitionOf, maskWorkerSecrets, verdictFrom } from './definitions.ts';
+import { outputsFor } from './outputs.ts';
 import type { Services } from './services.ts';
 
 /** The activities that call users' functions, or look at other runs. */

@@ -47,6 +47,7 @@ export class DagRun implements Host {
   private logTails = 0;
   private unitCount = 0;
   private hasOutputs = false;
+  private outputsVersion = 0;
   private recovering: Promise<void> | undefined;
   private isRecovering = false;
   private isAsking = false;
@@ -70,7 +71,7 @@ export class DagRun implements Host {
   }
 
   get scope() {
-    return this.hasOutputs ? { hasOutputs: true } : {};
+    return this.hasOutputs ? { outputsVersion: this.outputsVersion } : {};
   }
 
   get attemptsKept(): number {
@@ -181,6 +182,7 @@ export class DagRun implements Host {
     if (work?.unit.notice) this.watchdog.consider(work.unit.notice);
     const items = (work?.unit as StageState | undefined)?.items;
     if (items) this.recount();
+    if (work && work.unit.item === undefined && !isOpen(work.unit)) this.outputsVersion++;
   }
 
   raise(trouble: Omit<Trouble, 'dag' | 'run'>): void {
@@ -191,6 +193,7 @@ export class DagRun implements Host {
   recount(): void {
     const units = allUnits(this.state);
     this.unitCount = units.length;
+    this.outputsVersion++;
     this.outputBytes = units.reduce((bytes, { output }) => bytes + (JSON.stringify(output)?.length ?? 0), 0);
     this.hasOutputs = this.outputBytes > 0 || this.state.stages.some(({ items }) => items?.length === 0);
     this.logTails = units.filter(({ verdict }) => verdict?.logTail).length;
@@ -206,6 +209,7 @@ export class DagRun implements Host {
       this.watchdog.consider(this.state.notice);
     }
     const { settle, start, hasWork, isFinished } = next(this.plan, this.state);
+    this.outputsVersion += settle.length;
     for (const { stage, status, note } of settle) {
       Object.assign(stage, { status, note, endedAt: stage.startedAt && Date.now() });
       this.reportEnd(stage);

@@ -16,7 +16,7 @@ export interface Host {
   /** The execution that the workflow believes it is in. */
   execution: string;
   /** How stages are named to activities, beyond the run. */
-  readonly scope: Pick<StageRef, 'isJob' | 'hasOutputs'>;
+  readonly scope: Pick<StageRef, 'isJob' | 'outputsVersion'>;
   noticeReset(execution: string): Promise<void>;
   /** False while new attempts must wait, as when the run has no turn. */
   mayAttempt(stage: PlannedStage): boolean;

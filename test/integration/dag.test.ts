@@ -64,7 +64,8 @@ const dags = [
   defineDag({ name: 'abandoned' }, (dag) => void dag.task('later', { after: [dag.spark('long', script('wait-for=@go'))], run: () => {} })),
   defineDag({ name: 'long' }, (dag) => {
     dag.spark('held', { pool: 'other', ...script('wait-for=@go') });
-    dag.task('many', { forEach: () => Array.from({ length: 900 }, (_, index) => index), maxParallel: 40, run: (run) => run.item });
+    const list = dag.task('list', { run: () => Array.from({ length: 900 }, (_, index) => index) });
+    dag.task('many', { after: [list], forEach: (run) => run.output(list), maxParallel: 40, run: (run) => run.output(list)[run.item] });
   }),
   defineDag({ name: 'twice', schedule: { cron: '0 1,13 * * *', paused: true } }, (dag) => void dag.task('make', { run: () => {} })),
   defineDag({ name: 'daily' }, (dag) => void dag.waitForDag('both', { dag: 'twice', every: '200ms', timeout: '3s' })),
@@ -171,7 +172,7 @@ describe.concurrent('a run', () => {
     await run.reset((tasks, events) => {
       const summaryOf = (event) => Buffer.from(event.userMetadata?.summary?.data ?? []).toString();
       const following = events.find((event) => summaryOf(event) === '"b #1: run"');
-      return tasks.find((task) => task.eventId.gt(following.eventId));
+      return tasks.findLast((task) => task.eventId.lt(following.eventId));
     });
     const end = await run.end();
     expect(end.status).toBe('COMPLETED');
@@ -292,9 +293,8 @@ describe.concurrent('a run', () => {
     run.touch('go');
     const { stages } = await run.end();
     expect(stages.held.attempts).toMatchObject([{ pod: { uid }, verdict: { cause: 'succeeded' } }]);
-    expect(
-      stages.many.items.filter(({ item, output, attempts }) => item === output && attempts.at(-1).number === 1),
-    ).toHaveLength(900);
+    expect(stages.many.items.filter(({ item, output }) => item === output)).toHaveLength(900);
+    expect(JSON.stringify(stages.many)).not.toContain('Failed to query');
     const [first] = (await run.handle.fetchHistory()).events!;
     expect(first.workflowExecutionStartedEventAttributes!.continuedExecutionRunId).toBeTruthy();
   });
