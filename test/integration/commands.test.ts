@@ -80,7 +80,7 @@ describe('with a worker', () => {
     const failed = await cli(`status ${id} --wait`);
     expect(failed.code).toBe(1);
     expect(failed.stdout).toMatch(
-      /load failed on attempt 1: application\n.*\n {2}│ no such table[\s\S]*Next: Read the log/,
+      /load failed on attempt 1: application\n.*\n {2}No more attempts: restart is 'never'.\n {2}│ no such table[\s\S]*Next: Read the log/,
     );
     const before = await stagesOf(id);
 

@@ -182,6 +182,6 @@ describe('sparkdag dev', () => {
     const env = { ...isolatedEnv(), PATH: bin, SPARKDAG_CACHE: join(dir, 'cache') };
     const { code, stderr } = await runCli(['dev'], dir, env);
     expect(code).toBe(1);
-    expect(stderr).toMatch(/^Cannot install temporalio-cli=[\d.]+\. micromamba is not on PATH\..*\n$/);
+    expect(stderr).toMatch(/^Cannot install kubernetes-client=[\d.]+\. micromamba is not on PATH\..*\n$/);
   });
 });
