@@ -4,7 +4,7 @@ import { isMainThread } from 'node:worker_threads';
 
 const SABOTAGE = {
   adoption: ['activities/create.js', 'return existing;', "return taken('is not adopted');"],
-  fencing: ['restart/pod.js', "if (node === 'gone')", "if (node === 'gone' || node === 'unreachable')"],
+  fencing: ['kubernetes/nodes.js', "? 'gone' : 'unreachable'", "? 'gone' : 'gone'"],
 };
 
 export async function load(url, context, next) {
