@@ -1,28 +1,15 @@
-import { existsSync } from 'node:fs';
-import { dirname, join, relative, resolve } from 'node:path';
+import { dirname, relative } from 'node:path';
 import { createJiti } from 'jiti';
 import * as zod from 'zod';
 import * as sparkdag from '../index.ts';
 import { messageOf, placeOf, SparkdagError } from '../problems.ts';
 import type { Config } from './define.ts';
+import { locateConfig } from './locate.ts';
 import { Project } from './project.ts';
 
-const CONFIG_NAME = 'sparkdag.config.ts';
-
-/** The nearest config, in this folder or above it. */
-export function findConfig(dir = process.cwd()): string | undefined {
-  if (existsSync(join(dir, CONFIG_NAME))) return join(dir, CONFIG_NAME);
-  return dirname(dir) === dir ? undefined : findConfig(dirname(dir));
-}
-
 /** Loads a TypeScript config with no build step. Default: the nearest `sparkdag.config.ts`. */
-export async function loadProject(file: string | undefined = findConfig()): Promise<Project> {
-  if (!file)
-    throw new SparkdagError(
-      `No ${CONFIG_NAME} is in this folder or above it. Run \`sparkdag init\`, or pass --config FILE.`,
-    );
-  const path = resolve(file);
-  if (!existsSync(path)) throw new SparkdagError(`${file} does not exist. Check the path given to --config.`);
+export async function loadProject(file?: string): Promise<Project> {
+  const path = locateConfig(file);
   // The config gets this copy of sparkdag and zod, so it loads from any folder, and loads neither twice.
   const jiti = createJiti(import.meta.url, {
     virtualModules: { sparkdag, zod },
@@ -38,7 +25,7 @@ export async function loadProject(file: string | undefined = findConfig()): Prom
   });
   if (typeof loaded.default !== 'object' || !loaded.default) {
     throw new SparkdagError(
-      `${file} has no default export. End it with \`export default defineConfig({ dags: [...] })\`.`,
+      `${file ?? path} has no default export. End it with \`export default defineConfig({ dags: [...] })\`.`,
     );
   }
   return new Project(loaded.default, dirname(path));

@@ -15,7 +15,7 @@ export class Project {
   readonly dags: readonly Dag[];
   /** Each of the config's `jobs`, as a DAG of one stage of the same name. */
   readonly jobs: readonly Dag[];
-  readonly sandbox: SandboxLink | undefined;
+  private found: { sandbox: SandboxLink | undefined } | undefined;
   private readonly checked = new Map<Dag, Problem[]>();
 
   /** `dir` is what paths in the config are relative to. A job that came from elsewhere may read no file there. */
@@ -37,19 +37,19 @@ export class Project {
     this.jobs = Object.entries(config.jobs ?? {}).map(([name, job]) =>
       defineDag({ name }, (dag) => void dag.spark(name, job as never)),
     );
-    this.sandbox = findSandbox(dir);
+  }
+
+  /** Looked for when first needed, since `sparkdag dev` loads the config while its servers start. It never changes. */
+  get sandbox(): SandboxLink | undefined {
+    this.found ??= { sandbox: findSandbox(this.dir) };
+    return this.found.sandbox;
   }
 
   /** A DAG's errors and warnings. Paths start with its name. */
   problemsOf(dag: Dag): Problem[] {
     let problems = this.checked.get(dag);
     if (!problems) {
-      problems = checkDag(dag, {
-        ...this.config,
-        dags: this.dags,
-
-        readFile: this.readFile,
-      });
+      problems = checkDag(dag, { ...this.config, dags: this.dags, readFile: this.readFile });
       this.checked.set(dag, problems);
     }
     return problems;

@@ -20,6 +20,8 @@ export interface SandboxOptions {
   mounts?: string[];
   /** Told what is being installed and started. Default: installs go to standard error. */
   onProgress?: Progress;
+  /** Called once the link file is written and the servers in it answer, while the nodes are still starting. */
+  onLinked?: (admin: KubeApi) => void;
 }
 
 export interface Sandbox {
@@ -37,7 +39,12 @@ export interface Sandbox {
 }
 
 /** Starts Temporal and a Kubernetes cluster with two spot and two on-demand nodes, all on loopback. */
-export async function startSandbox({ mounts = [], onProgress, ...options }: SandboxOptions): Promise<Sandbox> {
+export async function startSandbox({
+  mounts = [],
+  onProgress,
+  onLinked,
+  ...options
+}: SandboxOptions): Promise<Sandbox> {
   const programs = await ensurePrograms(['setpriv', 'bwrap', 'temporal', ...CONTROL_PLANE], onProgress);
   onProgress?.('Starting Temporal and Kubernetes.');
   const dir = resolve(options.dir);
@@ -55,7 +62,7 @@ export async function startSandbox({ mounts = [], onProgress, ...options }: Sand
   });
   const temporal = await temporalServer(programs.temporal);
   const cluster = await controlPlane(programs, runDir);
-  const kube = await KubeApi.connect({ kubeconfig: cluster.adminKubeconfig });
+  let admin: KubeApi | undefined;
 
   function start(spec: ServerSpec): Promise<void> {
     const server = new Server(spec, runDir, onCrash);
@@ -63,20 +70,31 @@ export async function startSandbox({ mounts = [], onProgress, ...options }: Sand
     return server.start();
   }
 
-  async function startKubernetes(): Promise<string> {
+  async function startControlPlane(): Promise<KubeApi> {
     for (const name of CONTROL_PLANE) await start(cluster.specs[name]);
-    const [token] = await Promise.all([
-      createWorkerAccount(kube),
-      prepareNamespace(kube, 'default'),
-      replaceNodes(kube),
-    ]);
-    await start(nodeAgent(cluster, join(dir, 'nodes'), mounts));
-    return cluster.writeKubeconfig('worker', token);
+    admin = await KubeApi.connect({ kubeconfig: cluster.adminKubeconfig });
+    await replaceNodes(admin);
+    return admin;
+  }
+
+  async function writeLink(kube: KubeApi, temporalIsUp: Promise<void>): Promise<SandboxLink> {
+    const [token] = await Promise.all([createWorkerAccount(kube), prepareNamespace(kube, 'default'), temporalIsUp]);
+    const link: SandboxLink = {
+      pid: process.pid,
+      temporalAddress: temporal.address,
+      temporalUi: temporal.ui,
+      kubeconfig: await cluster.writeKubeconfig('worker', token),
+      adminKubeconfig: cluster.adminKubeconfig,
+    };
+    await writeFile(`${linkFile}.new`, JSON.stringify(link, null, 2), { mode: 0o600 });
+    await rename(`${linkFile}.new`, linkFile);
+    onLinked?.(kube);
+    return link;
   }
 
   async function stop(): Promise<void> {
     await rm(linkFile, { force: true });
-    kube.close();
+    admin?.close();
     const stopAll = (names: ServerName[], signal: NodeJS.Signals) =>
       Promise.all(names.map((name) => servers.get(name)?.stop(signal)));
     // These keep no state, and the API server would spend a minute draining watches.
@@ -84,21 +102,19 @@ export async function startSandbox({ mounts = [], onProgress, ...options }: Sand
     await stopAll(['node-agent', 'temporal', 'etcd'], 'SIGTERM');
   }
 
-  const starting = [startKubernetes(), start(temporal.spec)] as const;
-  const [kubeconfig] = await Promise.all(starting).catch(async (error: unknown) => {
+  const kubernetesIsUp = startControlPlane();
+  const temporalIsUp = start(temporal.spec);
+  const starting = [
+    kubernetesIsUp,
+    kubernetesIsUp.then((kube) => writeLink(kube, temporalIsUp)),
+    kubernetesIsUp.then(() => start(nodeAgent(cluster, join(dir, 'nodes'), mounts))),
+    temporalIsUp,
+  ] as const;
+  const [kube, link] = await Promise.all(starting).catch(async (error: unknown) => {
     await Promise.allSettled(starting);
     await stop();
     throw error;
   });
-  const link: SandboxLink = {
-    pid: process.pid,
-    temporalAddress: temporal.address,
-    temporalUi: temporal.ui,
-    kubeconfig,
-    adminKubeconfig: cluster.adminKubeconfig,
-  };
-  await writeFile(`${linkFile}.new`, JSON.stringify(link, null, 2), { mode: 0o600 });
-  await rename(`${linkFile}.new`, linkFile);
 
   return {
     link,

@@ -10,7 +10,7 @@ import type { Program } from './programs.ts';
 export const LOOPBACK = '127.0.0.1';
 
 const READY_TIMEOUT_MS = 240_000;
-const READY_POLL_MS = 150;
+const READY_POLL_MS = 50;
 const STOP_GRACE_MS = 3000;
 
 /** A port below the ephemeral range, so that no outgoing connection takes it while its server restarts. */

@@ -1,5 +1,3 @@
-import { Connection } from '@temporalio/client';
-import { msToTs } from '@temporalio/common';
 import type { Program } from './programs.ts';
 import { flags, freePort, LOOPBACK, type ServerSpec } from './server.ts';
 
@@ -31,6 +29,11 @@ export async function temporalServer(program: Program): Promise<{ spec: ServerSp
 
   async function probe(log: () => string): Promise<void> {
     if (!log().includes(`:${uiPort}`)) throw new Error('it has not printed its address');
+    // Loaded here, so that the servers do not wait for it to start.
+    const [{ Connection }, { msToTs }] = await Promise.all([
+      import('@temporalio/client'),
+      import('@temporalio/common'),
+    ]);
     const connection = await Connection.connect({ address });
     await connection.workflowService
       .updateNamespace({ namespace: 'default', config: { workflowExecutionRetentionTtl: msToTs('30 days') } })

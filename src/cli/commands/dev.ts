@@ -1,11 +1,10 @@
-import { existsSync } from 'node:fs';
-import { dirname, resolve } from 'node:path';
+import { dirname } from 'node:path';
 import type { Command } from 'commander';
-import { findConfig, loadProject } from '../../config/load.ts';
+import { locateConfig } from '../../config/locate.ts';
 import { findSandbox } from '../../config/sandbox-link.ts';
 import { KubeApi } from '../../kubernetes/api.ts';
 import { SparkdagError } from '../../problems.ts';
-import type { Dev } from '../../sandbox/dev/dev.ts';
+import { type Dev, startDev } from '../../sandbox/dev/dev.ts';
 import { onPath } from '../../sandbox/install.ts';
 import { reclaimNode } from '../../sandbox/nodes.ts';
 import { ensurePrograms } from '../../sandbox/programs.ts';
@@ -23,15 +22,8 @@ export default (command: Command): void => {
     .action((node: string | undefined, _options, self: Command) => reclaim(node, self.optsWithGlobals()));
 };
 
-/** The config's path. One that does not load is fine here; for one that is missing, the loader has the words. */
-async function locateConfig(file = findConfig()): Promise<string> {
-  if (!file || !existsSync(file)) await loadProject(file);
-  return resolve(file ?? '');
-}
-
 async function run({ config }: CommonOptions): Promise<void> {
-  const configFile = await locateConfig(config);
-  const { startDev } = await import('../../sandbox/dev/dev.ts');
+  const configFile = locateConfig(config);
   const kubectl = await kubectlCommand();
   const dev = await startDev(configFile, print);
   // A second signal finds no listener and ends this process, and with it every child.
@@ -39,7 +31,7 @@ async function run({ config }: CommonOptions): Promise<void> {
     for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.once(signal, () => done());
   });
   let isStopping = false;
-  void dev.worker.reload().then(() => isStopping || print(welcome(dev, kubectl)));
+  void dev.ready.then(() => isStopping || print(welcome(dev, kubectl)));
   const crash = await Promise.race([interrupted, dev.sandbox.crashed]);
   isStopping = true;
   print('Stopping. Runs are kept for the next start.');
@@ -64,7 +56,7 @@ The sandbox is up. Saving a file reloads the DAGs, and Ctrl-C stops it.
 }
 
 async function reclaim(name: string | undefined, { config, json }: CommonOptions): Promise<void> {
-  const link = findSandbox(dirname(await locateConfig(config)));
+  const link = findSandbox(dirname(locateConfig(config)));
   if (!link) throw new SparkdagError('No sandbox is running in this project. Start one with `sparkdag dev`.');
   const kube = await KubeApi.connect({ kubeconfig: link.adminKubeconfig });
   const reclaimed = await reclaimNode(kube, name).finally(() => kube.close());

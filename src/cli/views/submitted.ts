@@ -1,6 +1,7 @@
 import { explainGrpc, type Session } from '../../client/session.ts';
 import { forgetSucceededJob, type SubmitOptions, submitJob } from '../../client/submit.ts';
-import { findConfig, loadProject } from '../../config/load.ts';
+import { loadProject } from '../../config/load.ts';
+import { findConfig } from '../../config/locate.ts';
 import { Project } from '../../config/project.ts';
 import type { SubmittedJob } from '../../import/submitted-job.ts';
 import { Clusters } from '../../kubernetes/clusters.ts';

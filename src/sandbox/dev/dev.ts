@@ -4,8 +4,10 @@ import { createServer, type Server } from 'node:net';
 import { dirname, join, relative } from 'node:path';
 import { type FSWatcher, watch } from 'chokidar';
 import { sandboxLinkFile } from '../../config/sandbox-link.ts';
+import type { KubeApi } from '../../kubernetes/api.ts';
 import { shortHash } from '../../names.ts';
 import { messageOf, SparkdagError } from '../../problems.ts';
+import { ensurePrograms } from '../programs.ts';
 import { type Sandbox, startSandbox } from '../sandbox.ts';
 import { DevWorker } from './dev-worker.ts';
 
@@ -17,18 +19,25 @@ const SETTLE_MS = 150;
 export interface Dev {
   sandbox: Sandbox;
   worker: DevWorker;
+  /** Resolves when the first worker is ready, or the reason why not has been said. */
+  ready: Promise<void>;
   stop(): Promise<void>;
 }
 
-/** Starts the project's sandbox, and reloads the worker on each save. `worker.reload()` starts the first worker. */
+/** Starts the project's sandbox and, meanwhile, its worker, which is replaced on each save. */
 export async function startDev(configFile: string, say: (line: string) => void): Promise<Dev> {
   const projectDir = dirname(configFile);
   const lock = await lockProject(projectDir);
   const dir = dirname(sandboxLinkFile(projectDir));
   await mkdir(dir, { recursive: true });
   await writeFile(join(dir, '.gitignore'), '*\n');
-  const sandbox = await startSandbox({ dir, mounts: [projectDir], onProgress: say });
-  const worker = new DevWorker(configFile, sandbox, say);
+  await ensurePrograms(['setpriv'], say);
+  let onLinked: ((admin: KubeApi) => void) | undefined;
+  const linked = new Promise<KubeApi>((resolve) => {
+    onLinked = resolve;
+  });
+  const starting = startSandbox({ dir, mounts: [projectDir], onProgress: say, onLinked });
+  const worker = new DevWorker(configFile, Promise.race([linked, starting.then(({ kube }) => kube)]), say);
 
   let settling: NodeJS.Timeout | undefined;
   const watcher = watchSources(projectDir)
@@ -43,16 +52,21 @@ export async function startDev(configFile: string, say: (line: string) => void):
         void worker.reload();
       }, SETTLE_MS);
     });
-  await new Promise<void>((resolve) => watcher.once('ready', resolve));
+  const ready = new Promise<void>((resolve) => watcher.once('ready', resolve)).then(() => worker.reload());
 
-  async function stop(): Promise<void> {
+  async function stop(sandbox?: Sandbox): Promise<void> {
+    const stopped = worker.stop();
     await watcher.close();
     clearTimeout(settling);
-    await worker.stop();
-    await sandbox.stop();
+    await stopped;
+    await sandbox?.stop();
     lock.close();
   }
-  return { sandbox, worker, stop };
+  const sandbox = await starting.catch(async (error: unknown) => {
+    await stop();
+    throw error;
+  });
+  return { sandbox, worker, ready, stop: () => stop(sandbox) };
 }
 
 const watchSources = (dir: string): FSWatcher =>
