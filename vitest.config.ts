@@ -20,7 +20,8 @@ const onSandbox = (name: string, timeout: number, maxWorkers = 1) => ({
     globalSetup: ['test/support/global-setup.ts'],
     testTimeout: timeout,
     hookTimeout: timeout,
-    expect: { poll: { timeout, interval: 100 } },
+    // A poll gives up before its test does, so that a failure shows what it last saw.
+    expect: { poll: { timeout: timeout * 0.8, interval: 100 } },
     maxWorkers,
     sequence: { groupOrder: 1 },
   },
@@ -30,7 +31,16 @@ export default defineConfig({
   test: {
     sequence: { sequencer: SlowestFirst },
     projects: [
-      { test: { name: 'unit', include: ['test/unit/**/*.test.ts'], isolate: false, testTimeout: minutes(1) } },
+      {
+        test: {
+          name: 'unit',
+          include: ['test/unit/**/*.test.ts'],
+          isolate: false,
+          testTimeout: minutes(1),
+          hookTimeout: minutes(1),
+          expect: { poll: { timeout: minutes(0.5) } },
+        },
+      },
       onSandbox('integration', minutes(5), 5),
       onSandbox('parity', minutes(10)),
       onSandbox('spark', minutes(10)),

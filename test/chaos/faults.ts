@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { corePath } from '../../src/kubernetes/api.ts';
-import { addNode, removeNode } from '../../src/sandbox/nodes.ts';
+import { addNode } from '../../src/sandbox/nodes.ts';
+import { loseNode } from '../support/nodes.ts';
 import { until } from '../support/until.ts';
 import type { Life } from './ledger.ts';
 import type { Night } from './operator.ts';
@@ -22,6 +23,7 @@ interface Fault {
 }
 
 const PAST_HEARTBEAT_MS = 8000;
+const PATIENCE_MS = 120_000;
 let deployed = 1;
 
 const podPath = ({ project }: World, { driver }: Target) => corePath(project.namespace, 'pods', driver.pod);
@@ -34,6 +36,12 @@ const wasStopped = async (world: World, { driver }: Target) =>
 async function restartWorker(world: World, how: 'kill' | 'stop', index = world.random.pick([0, 1])): Promise<void> {
   await world.workers[index][how]();
   await world.startWorker(index);
+}
+
+/** Once begun it must finish, whatever else is down: a machine that has stopped holds up its runs until its Node goes. */
+async function replaceNode({ project: { kube } }: World, node: string): Promise<void> {
+  await until(() => addNode(kube, { spot: false }), PATIENCE_MS);
+  await until(() => loseNode(kube, node).then(() => true), PATIENCE_MS);
 }
 
 /** Answers most requests with an error for a while. */
@@ -183,8 +191,7 @@ export const FAULTS: Record<string, Fault> = {
   'node deletion': {
     lane: 'nodes',
     async inject(world, target) {
-      await addNode(world.project.kube, { spot: false });
-      await removeNode(world.project.kube, nodeOf(world, target));
+      await replaceNode(world, nodeOf(world, target));
       return wasStopped(world, target);
     },
   },
@@ -207,14 +214,8 @@ export const FAULTS: Record<string, Fault> = {
         await sleep(5000);
         return isHit;
       } finally {
-        const heals = world.random.chance(0.5);
-        await until(
-          () =>
-            (heals ? setState(null) : addNode(kube, { spot: false }).then(() => kube.delete(path, undefined))).then(
-              () => true,
-            ),
-          60_000,
-        );
+        if (world.random.chance(0.5)) await until(() => setState(null), PATIENCE_MS);
+        else await replaceNode(world, nodeOf(world, target));
         release();
       }
     },

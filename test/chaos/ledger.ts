@@ -1,5 +1,6 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
+import { readLedger } from '../support/ledger.ts';
 
 /** One container's life, in its own words. */
 export interface Life {
@@ -19,8 +20,7 @@ export function readLedgers(dir: string): Life[] {
   const lives = new Map<string, Life>();
   for (const file of readdirSync(dir).filter((name) => name.endsWith('.jsonl'))) {
     const [date, unit] = file.split('.');
-    for (const line of readFileSync(join(dir, file), 'utf8').split('\n').slice(0, -1)) {
-      const { event, pod, uid, labels, at, completed } = JSON.parse(line);
+    for (const { event, pod, uid, labels, at, completed } of readLedger(join(dir, file))) {
       if (event === 'start') lives.set(uid, { date, unit, pod, uid, labels, start: at });
       else Object.assign(lives.get(uid)!, { end: at, completed });
     }

@@ -1,5 +1,6 @@
 import { afterAll, beforeAll, describe, it } from 'vitest';
 import { createProject, type Project } from '../support/bed.ts';
+import { NOON } from '../support/noon.ts';
 import { SCRIPT_PRELUDE, startDag } from '../support/runs.ts';
 
 const CONFIG = `${SCRIPT_PRELUDE}
@@ -41,16 +42,16 @@ const dags = [
     dag.task('goes on', { after: [never], trigger: 'noneFailed', run: () => {} });
   }),
   defineDag({ name: 'waits' }, (dag) => {
-    const previous = dag.waitForPreviousRun('previous', { every: '200ms' });
-    const other = dag.waitForDag('other', { dag: 'source', every: '200ms' });
-    const flag = dag.waitFor('flag', { every: '200ms', until: async (run) => (await import('node:fs')).existsSync(file(run, 'flag')) });
+    const previous = dag.waitForPreviousRun('previous', { every: '1s' });
+    const other = dag.waitForDag('other', { dag: 'source', every: '1s' });
+    const flag = dag.waitFor('flag', { every: '1s', until: async (run) => (await import('node:fs')).existsSync(file(run, 'flag')) });
     dag.task('work', { after: [previous, other, flag, dag.approval('sign off')], run: () => {} });
   }),
   defineDag({ name: 'source' }, (dag) => void dag.task('make', { run: () => {} })),
   defineDag({ name: 'pooled', maxActiveRuns: 5 }, (dag) => {
     dag.spark('big', { pool: { name: 'cluster', slots: 2 }, ...script('wait-for=@go') });
   }),
-  defineDag({ name: 'serial' }, (dag) => void dag.spark('only', script('wait-for=@go'))),
+  defineDag({ name: 'serial', timeZone: '${NOON.timeZone}' }, (dag) => void dag.spark('only', script('wait-for=@go'))),
   defineDag({ name: 'twins', maxActiveRuns: 2 }, (dag) => void dag.spark('only', script('wait-for=@go'))),
   defineDag({ name: 'tasks' }, (dag) => {
     dag.task('throws', { restart: { maxFailures: 2 }, run: () => { throw new Error('bad token ' + process.env.API_TOKEN); } });
@@ -71,7 +72,7 @@ const dags = [
   defineDag({ name: 'daily' }, (dag) => void dag.waitForDag('both', { dag: 'twice', every: '200ms', timeout: '3s' })),
   defineDag({ name: 'invalid' }, (dag) => void dag.spark('job', { executor: { memory: '4Gi' } })),
 ];
-export default defineConfig({ ...base, pools: { cluster: 3, other: 1 }, dags });
+export default defineConfig({ ...patient, pools: { cluster: 3, other: 1 }, dags });
 `;
 
 let project: Project;
@@ -90,7 +91,7 @@ describe.concurrent('a run', () => {
     expect((await run.stage('join')).status).toBe('pending');
     run.touch('go');
     expect((await run.end()).status).toBe('COMPLETED');
-    expect(run.started().slice(2).toSorted()).toContain('join');
+    expect(run.started().at(-1)).toBe('join');
     expect(run.started().toSorted()).toEqual(['join', 'next', 'quick', 'slow']);
     await expect.poll(run.pods).toEqual([]);
   });

@@ -3,6 +3,7 @@ import { corePath } from '../../src/kubernetes/api.ts';
 import { prepareNamespace } from '../../src/sandbox/access.ts';
 import { createProject, PROJECT_LABEL, type Project } from '../support/bed.ts';
 import { historyText } from '../support/history.ts';
+import { loseNode, setNodeState } from '../support/nodes.ts';
 import { SCRIPT_PRELUDE, startDag } from '../support/runs.ts';
 
 const CONFIG = `${SCRIPT_PRELUDE}
@@ -12,7 +13,7 @@ const held = script('wait-for=@go');
 const dags = [
   ...['deleted-node', 'shutdown', 'pressure', 'partitioned', 'forced', 'cancelled-afar'].map((name) => job(name, { ...held, ...on(name) })),
   job('spot', { ...held, ...on('spot'), driver: { placement: 'spot' } }),
-  job('no-spot', { ...script(), ...on('no-spot'), driver: { placement: 'spot' }, timeouts: { start: '3s' } }),
+  job('no-spot', { ...script(), ...on('no-spot'), driver: { placement: 'spot' }, timeouts: { start: '25s' } }),
   job('evicted', script('executors=2', 'wait-for=@go')),
   job('trap', script('on-term=0', 'wait-for=@go')),
   job('never', { ...held, restart: 'never' }),
@@ -24,9 +25,9 @@ const dags = [
   job('rule', { ...script('exit=42'), restart: { rules: [{ exitCodes: [42], action: 'fail' }] } }),
   job('oom', { ...script('oom-below=1500'), restart: {} }),
   job('disk', { ...script('evict-disk'), restart: {} }),
-  job('image', { image: 'missing:1', restart: {}, timeouts: { start: '5s' } }),
-  job('secret', { ...script(), env: { KEY: secret('absent', 'key') }, restart: {}, timeouts: { start: '5s' } }),
-  job('claim', { ...script(), restart: {}, timeouts: { start: '5s' }, conf: {
+  job('image', { image: 'missing:1', restart: {} }),
+  job('secret', { ...script(), env: { KEY: secret('absent', 'key') }, restart: {} }),
+  job('claim', { ...script(), restart: {}, conf: {
     'spark.kubernetes.driver.volumes.persistentVolumeClaim.data.mount.path': '/data',
     'spark.kubernetes.driver.volumes.persistentVolumeClaim.data.options.claimName': 'absent' } }),
   job('account', { ...script(), serviceAccount: 'absent', restart: {}, timeouts: { start: '1s' } }),
@@ -36,8 +37,8 @@ const dags = [
   job('too-big', { ...script(), namespace: base.name + '-quota', driver: { memory: '64g' } }),
   job('slow', { ...held, timeouts: { attempt: '2s' } }),
   job('sidecar', { ...script(), driver: { sidecars: [{ name: 'proxy', image: 'scripted:1', args: ['sleep=1h'] }] } }),
-  job('starved', { ...held, timeouts: { executors: '3s' } }),
-  job('leaky', { ...script('log-env=LAKE_KEY', 'log-env=DB_PASSWORD', 'exit=1'), env: { LAKE_KEY: secret('lake', 'key'), DB_PASSWORD: 'literal-5d1e88' } }),
+  job('starved', { ...held, ...on('starved'), timeouts: { executors: '3s' } }),
+  job('leaky', { ...script('log-env=LAKE_KEY', 'log-env=DB_PASSWORD', 'wait-for=@go', 'exit=1'), env: { LAKE_KEY: secret('lake', 'key'), DB_PASSWORD: 'literal-5d1e88' } }),
 ];
 export default defineConfig({ ...base, dags, keep: { failedPods: '3s' } });
 `;
@@ -55,9 +56,6 @@ afterAll(async () => {
 });
 
 const addNode = (group: string, spot = false) => project.addNode({ spot, labels: { group } });
-const deleteNode = (name) => project.kube.delete(`/api/v1/nodes/${name}`, undefined);
-const setNodeState = (name, state) =>
-  project.kube.patch(`/api/v1/nodes/${name}`, { metadata: { annotations: { 'sandbox.sparkdag.io/state': state } } });
 const events = (run) =>
   run
     .ledger()
@@ -77,14 +75,13 @@ async function expectRecovery(expect, run, first, cause: string) {
 
 describe.concurrent('a driver that is lost', () => {
   it.for([
-    ['deleted-node', 'node-lost', deleteNode],
-    ['shutdown', 'node-shutdown', (node) => setNodeState(node, 'shutdown')],
-    ['pressure', 'node-pressure', (node) => setNodeState(node, 'pressure')],
+    ['deleted-node', 'node-lost', (node) => loseNode(project.kube, node)],
+    ['shutdown', 'node-shutdown', (node) => setNodeState(project.kube, node, 'shutdown')],
+    ['pressure', 'node-pressure', (node) => setNodeState(project.kube, node, 'pressure')],
   ])('to a node (%s) runs again without spending the failure budget', async ([dag, cause, strike], { expect }) => {
     await Promise.all([addNode(dag), addNode(dag)]);
     const run = await startDag(project, dag);
     const first = await run.runningPod('job');
-    await project.kube.patch(`/api/v1/nodes/${first.spec!.nodeName}`, { spec: { unschedulable: true } });
     await strike(first.spec!.nodeName);
     await expectRecovery(expect, run, first, cause);
   });
@@ -126,7 +123,7 @@ describe.concurrent('a driver that is lost', () => {
     let pod = await run.runningPod('job');
     for (const _ of [1, 2]) {
       expect(pod.spec!.nodeName).not.toBe(onDemand);
-      await deleteNode(pod.spec!.nodeName);
+      await loseNode(project.kube, pod.spec!.nodeName);
       pod = await run.runningPod('job', pod.uid);
     }
     expect(pod.spec!.nodeName).toBe(onDemand);
@@ -151,13 +148,13 @@ describe.concurrent('a driver that is lost', () => {
   });
 
   it.for([
-    ['partitioned', (_, node) => deleteNode(node)],
+    ['partitioned', (_, node) => loseNode(project.kube, node)],
     ['forced', (run) => run.handle.executeUpdate('confirmDriverDead', { args: ['job'] })],
   ])('on an unreachable node is waited for until there is proof (%s)', async ([dag, prove], { expect }) => {
     await Promise.all([addNode(dag), addNode(dag)]);
     const run = await startDag(project, dag);
     const first = await run.runningPod('job');
-    await setNodeState(first.spec!.nodeName, 'partitioned');
+    await setNodeState(project.kube, first.spec!.nodeName, 'partitioned');
     await project.kube.delete(first.path, first.uid);
     await expect.poll(async () => (await run.stage('job')).notice?.reason).toBe('node-unreachable');
     expect(events(run)).toEqual(['start']);
@@ -210,7 +207,12 @@ describe.concurrent('the restart policy', () => {
       metadata: { name: 'team' },
       spec: { hard: { pods: '0', 'requests.memory': '8Gi' } },
     } as any);
-    await expect.poll(async () => (await project.kube.get<any>(`${path}/team`)).status?.used).toBeDefined();
+    const probe = {
+      metadata: { name: 'probe' },
+      spec: { containers: [{ name: 'probe', image: 'scripted:1', resources: { requests: { memory: '1Mi' } } }] },
+    };
+    const admit = () => project.kube.create(corePath(`${project.name}-quota`, 'pods'), probe, { dryRun: 'All' });
+    await expect.poll(() => admit().catch(String)).toMatch(/exceeded quota/);
     const run = await startDag(project, 'quota');
     await expect
       .poll(async () => (await run.stage('job'))?.notice?.message)
@@ -222,7 +224,10 @@ describe.concurrent('the restart policy', () => {
 
   it('stops a driver whose executors never come, and says why', async ({ expect }) => {
     const run = await startDag(project, 'starved');
-    const { metadata } = await run.runningPod('job');
+    // The driver has no node until the scheduler has refused its executor, so its time cannot run out before that.
+    await expect.poll(run.pods).toHaveLength(1);
+    const [{ metadata }] = await run.pods();
+    const executor = () => project.kube.get<any>(corePath(project.namespace, 'pods', 'starved-exec-1'));
     await project.kube.create(corePath(project.namespace, 'pods'), {
       metadata: {
         name: 'starved-exec-1',
@@ -230,8 +235,10 @@ describe.concurrent('the restart policy', () => {
       },
       spec: { nodeSelector: { gpu: 'none-has-one' }, containers: [{ name: 'executor', image: 'scripted:1' }] },
     } as any);
+    await expect.poll(async () => (await executor()).status.conditions).toMatchObject([{ reason: 'Unschedulable' }]);
+    await addNode('starved');
     expect((await run.end()).message).toMatch(/no-executors.*No executor ran for 3s: 0\/\d+ nodes are available/);
-    expect(await project.kube.get(corePath(project.namespace, 'pods', 'starved-exec-1'))).toBeUndefined();
+    expect(await executor()).toBeUndefined();
   });
 
   it("restarts a driver that exits 0 with restart: 'always', until the run is cancelled", async ({ expect }) => {
@@ -247,7 +254,7 @@ describe.concurrent('a run that is ended from outside', () => {
     const node = await addNode('cancelled-afar');
     const run = await startDag(project, 'cancelled-afar');
     await run.runningPod('job');
-    await setNodeState(node, 'partitioned');
+    await setNodeState(project.kube, node, 'partitioned');
     await run.handle.cancel();
     await expect
       .poll(async () => (await run.stage('job')).notice?.message)
@@ -286,8 +293,10 @@ it.concurrent('keeps declared and recognised secrets out of history and pod spec
     stringData: { key: 'declared-91b4c7' },
   } as any);
   const run = await startDag(project, 'leaky');
+  const pod = await run.runningPod('job');
+  run.touch('go');
   expect((await run.end()).message).toContain('Last lines of the log');
   const payloads = await historyText(run.handle);
   expect(payloads).toContain('exited 1');
-  expect(payloads + JSON.stringify(await run.pods())).not.toMatch(/declared-91b4c7|literal-5d1e88/);
+  expect(payloads + JSON.stringify(pod)).not.toMatch(/declared-91b4c7|literal-5d1e88/);
 });

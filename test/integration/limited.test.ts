@@ -5,6 +5,7 @@ import { describe, it } from 'vitest';
 import { parse } from 'yaml';
 import { corePath } from '../../src/kubernetes/api.ts';
 import { createProject, PROJECT_LABEL, type Project } from '../support/bed.ts';
+import { loseNode } from '../support/nodes.ts';
 import { SCRIPT_PRELUDE, startDag } from '../support/runs.ts';
 
 const config = (cluster = '{}') => `${SCRIPT_PRELUDE}
@@ -16,11 +17,11 @@ const dags = [
 export default defineConfig({ ...base, clusters: { default: { namespace: base.name, ...${cluster} } }, dags });
 `;
 
-async function loseNode(project: Project) {
+async function loseDriver(project: Project) {
   await Promise.all([project.addNode(), project.addNode()]);
   const run = await startDag(project, 'held');
   const first = await run.runningPod('job');
-  await project.kube.delete(`/api/v1/nodes/${first.spec!.nodeName}`, undefined);
+  await loseNode(project.kube, first.spec!.nodeName!);
   return { run, first };
 }
 
@@ -50,7 +51,7 @@ describe.concurrent('a worker', () => {
     const project = await createProject(config());
     onTestFinished(project.close);
     await project.startWorker({ env: { SPARKDAG_SANDBOX: await namespacedLink(project) } });
-    const { run } = await loseNode(project);
+    const { run } = await loseDriver(project);
     run.touch('go');
     const { stages } = await run.end();
     expect(stages.job.attempts.map(({ verdict }) => verdict.message)).toEqual([
@@ -66,7 +67,7 @@ describe.concurrent('a worker', () => {
     const project = await createProject(config('{ nodeDeletionIsProof: false }'));
     onTestFinished(project.close);
     await project.startWorker();
-    const { run, first } = await loseNode(project);
+    const { run, first } = await loseDriver(project);
     run.touch('go');
     await expect
       .poll(async () => (await project.kube.get<any>(first.path)).status.phase, { interval: 1000 })

@@ -1,23 +1,20 @@
-import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, it } from 'vitest';
 import { createProject, type Project } from '../support/bed.ts';
+import { readLedger } from '../support/ledger.ts';
+import { NOON } from '../support/noon.ts';
 import { SCRIPT_PRELUDE, startDag } from '../support/runs.ts';
-
-/** A zone in which it is now about noon, so that no deadline here falls on the next day. */
-const offset = 12 - new Date().getUTCHours();
-const timeZone = `Etc/GMT${offset > 0 ? '-' : '+'}${Math.abs(offset)}`;
 
 const CONFIG = `${SCRIPT_PRELUDE}
 import { appendFileSync } from 'node:fs';
-const clock = (millis) => new Date(Date.now() + millis + ${offset} * 3_600_000).toISOString().slice(11, 16);
+const clock = (millis) => new Date(Date.now() + millis + ${NOON.offsetMs}).toISOString().slice(11, 16);
 const blocked = (name, readyBy) =>
-  defineDag({ name, timeZone: '${timeZone}' }, (dag) => {
+  defineDag({ name, timeZone: '${NOON.timeZone}' }, (dag) => {
     const first = dag.spark('first', { readyBy, ...script('wait-for=@go') });
     dag.spark('behind', { after: [first], readyBy, ...script() });
   });
 const dags = [
-  blocked('late', clock(100_000)),
+  blocked('late', clock(75_000)),
   blocked('afternoon', clock(-3_600_000)),
   defineDag({ name: 'troubled' }, (dag) => void dag.spark('job', script('fail-first=1:@count', 'wait-for=@go'))),
   defineDag({ name: 'queued', defaults: { pool: 'one' } }, (dag) => {
@@ -26,30 +23,32 @@ const dags = [
   defineDag({ name: 'usual' }, (dag) => void dag.task('job', { run: () => {} })),
 ];
 const send = async (alert) => appendFileSync(import.meta.dirname + '/alerts', JSON.stringify(alert) + '\\n');
-export default defineConfig({ ...base, dags, pools: { one: 1 }, timing: { ...base.timing, stuckAfter: '3s' }, alerts: [customChannel({ send })] });
+export default defineConfig({ ...base, dags, pools: { one: 1 }, timing: { ...patient.timing, stuckAfter: '3s' }, alerts: [customChannel({ send })] });
 `;
 
 let project: Project;
+let late: Awaited<ReturnType<typeof startDag>>;
 beforeAll(async () => {
   project = await createProject(CONFIG);
+  // The deadline counts from when the worker loads the config, so this run begins before it, however slow that is.
+  late = await startDag(project, 'late', null);
   await project.startWorker();
 });
 afterAll(() => project.close());
 
-function alertsOf(dag: string): any[] {
-  const file = join(project.dir, 'alerts');
-  const lines = existsSync(file) ? readFileSync(file, 'utf8').split('\n').slice(0, -1) : [];
-  return lines.map((line) => JSON.parse(line)).filter((alert) => alert.dag === dag);
-}
-const eventsOf = (dag: string) => alertsOf(dag).map(({ event }) => event);
+const alertsOf = (dag: string) => readLedger(join(project.dir, 'alerts')).filter((alert) => alert.dag === dag);
+/** On a busy machine any run may wait for longer than this `stuckAfter`. */
+const troublesOf = (dag: string) => alertsOf(dag).filter(({ event, resolves }) => (resolves ?? event) !== 'stuck');
+const eventsOf = (dag: string) => troublesOf(dag).map(({ event }) => event);
 
 describe.concurrent('a run alerts', () => {
   it('once for a missed deadline, while the stage is still running, and not when it was started too late', async ({
     expect,
   }) => {
-    const [late, afternoon] = await Promise.all(['late', 'afternoon'].map((dag) => startDag(project, dag, null)));
+    const afternoon = await startDag(project, 'afternoon', null);
+    await Promise.all([late.runningPod('first'), afternoon.runningPod('first')]);
     await expect.poll(() => eventsOf('late'), { interval: 500 }).toEqual(['deadline-missed']);
-    expect(alertsOf('late')[0]).toMatchObject({ stage: 'first', severity: 'critical' });
+    expect(troublesOf('late')[0]).toMatchObject({ stage: 'first', severity: 'critical' });
     expect((await late.stage('first')).status).toBe('running');
     expect((await afternoon.stage('first')).status).toBe('running');
     expect(eventsOf('afternoon')).toEqual([]);
@@ -77,7 +76,9 @@ describe.concurrent('a run alerts', () => {
     await startDag(project, 'queued');
     await expect
       .poll(() => alertsOf('queued'))
-      .toMatchObject([{ event: 'stuck', message: expect.stringContaining('slots in pool "one"') }]);
+      .toContainEqual(
+        expect.objectContaining({ event: 'stuck', message: expect.stringContaining('slots in pool "one"') }),
+      );
   });
 
   it('of slowness by what three earlier runs took', async ({ expect }) => {

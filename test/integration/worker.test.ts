@@ -1,4 +1,6 @@
-import { afterEach, describe, expect, it } from 'vitest';
+import { once } from 'node:events';
+import { type AddressInfo, createServer } from 'node:net';
+import { afterEach, describe, expect, it, onTestFinished } from 'vitest';
 import { corePath } from '../../src/kubernetes/api.ts';
 import { createProject, type Project } from '../support/bed.ts';
 import { historyText } from '../support/history.ts';
@@ -95,31 +97,29 @@ export default defineConfig({ ...base, dags: [defineDag({ name: 'rotated' }, (da
 
 describe('a worker that cannot connect', () => {
   it('says so in one line', async () => {
-    project = await createProject(config("'exit=0'"), {
-      files: {
-        kubeconfig: JSON.stringify({
-          clusters: [{ name: 'c', cluster: { server: 'https://127.0.0.1:1' } }],
-          contexts: [{ name: 'c', context: { cluster: 'c', user: 'u' } }],
-          users: [{ name: 'u', user: {} }],
-          'current-context': 'c',
-        }),
-      },
+    const deadEnd = createServer((socket) => socket.destroy());
+    await once(deadEnd.listen(0, '127.0.0.1'), 'listening');
+    onTestFinished(() => void deadEnd.close());
+    const nowhere = `127.0.0.1:${(deadEnd.address() as AddressInfo).port}`;
+    const kubeconfig = JSON.stringify({
+      clusters: [{ name: 'c', cluster: { server: `https://${nowhere}` } }],
+      contexts: [{ name: 'c', context: { cluster: 'c', user: 'u' } }],
+      users: [{ name: 'u', user: {} }],
+      'current-context': 'c',
     });
+    project = await createProject(config("'exit=0'"), { files: { kubeconfig } });
     const withTemporal = (address: string) =>
       project.cli(['worker'], {
         env: { SPARKDAG_SANDBOX: '', TEMPORAL_ADDRESS: address, KUBECONFIG: `${project.dir}/kubeconfig` },
       });
-    const [temporal, cluster] = await Promise.all([
-      withTemporal('127.0.0.1:1'),
-      withTemporal(project.link.temporalAddress),
-    ]);
+    const [temporal, cluster] = await Promise.all([withTemporal(nowhere), withTemporal(project.link.temporalAddress)]);
     expect(temporal).toMatchObject({
       code: 1,
-      stderr: expect.stringMatching(/^Cannot reach Temporal at 127.0.0.1:1 .*\n$/),
+      stderr: expect.stringMatching(`^Cannot reach Temporal at ${nowhere} .*\n$`),
     });
     expect(cluster).toMatchObject({
       code: 1,
-      stderr: expect.stringMatching(/^Cannot reach Kubernetes at https:\/\/127.0.0.1:1 .*\n$/),
+      stderr: expect.stringMatching(`^Cannot reach Kubernetes at https://${nowhere} .*\n$`),
     });
   });
 });

@@ -1,7 +1,6 @@
 import { expect, it } from 'vitest';
-import { STATE_ANNOTATION } from '../../src/sandbox/node/node-manifest.ts';
-import { removeNode } from '../../src/sandbox/nodes.ts';
 import { PROJECT_LABEL } from '../support/bed.ts';
+import { loseNode, setNodeState } from '../support/nodes.ts';
 import { createJob } from './job.ts';
 
 const SUM = String((999 * 1000) / 2);
@@ -41,14 +40,10 @@ it.each([
   const executorNodes = async () =>
     (await job.executors()).filter(({ status }) => status?.phase === 'Running').map(({ spec }) => spec?.nodeName);
   await job.wrote('holding');
-  expect(await executorNodes()).toEqual([reclaimed, reclaimed]);
+  await expect.poll(executorNodes, { interval: 1000 }).toEqual([reclaimed, reclaimed]);
 
   const replacement = await addNode({ spot: true });
-  if (notice === 'with notice') {
-    await kube.patch(`/api/v1/nodes/${reclaimed}`, { metadata: { annotations: { [STATE_ANNOTATION]: 'shutdown' } } });
-  } else {
-    await removeNode(kube, reclaimed);
-  }
+  await (notice === 'with notice' ? setNodeState(kube, reclaimed, 'shutdown') : loseNode(kube, reclaimed));
   await expect.poll(executorNodes, { interval: 1000 }).toEqual([replacement, replacement]);
   job.signal('go');
   await succeeded;

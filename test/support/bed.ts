@@ -4,10 +4,11 @@ import type { V1Pod } from '@kubernetes/client-node';
 import { Client, Connection } from '@temporalio/client';
 import { corePath, hasStatus, KubeApi } from '../../src/kubernetes/api.ts';
 import { prepareNamespace } from '../../src/sandbox/access.ts';
-import { addNode, removeNode } from '../../src/sandbox/nodes.ts';
+import { removeNode } from '../../src/sandbox/nodes.ts';
 import { dataConverter } from '../../src/temporal/data-converter.ts';
 import { type Env, isolatedEnv, type RunningCli, runCli, startCli } from './cli.ts';
 import { createFolder, type Files, writeConfig } from './folder.ts';
+import { addReadyNode } from './nodes.ts';
 import { bedLink } from './servers.ts';
 
 export { REPO, startBed } from './servers.ts';
@@ -53,7 +54,7 @@ export async function createProject(body: string, { files }: { files?: Files } =
 
     /** A node for pods that select `PROJECT_LABEL` and tolerate the NoSchedule taint of the same key. */
     async addNode({ spot = false, labels = {} }: { spot?: boolean; labels?: Record<string, string> } = {}) {
-      const node = await addNode(kube, {
+      const node = await addReadyNode(kube, {
         spot,
         labels: { ...labels, [PROJECT_LABEL]: name },
         taints: [{ key: PROJECT_LABEL, value: name, effect: 'NoSchedule' }],

@@ -65,7 +65,7 @@ export function startCli(args: string[], cwd: string, env: Env, readyText: strin
       const error = new Error(`sparkdag ${args.join(' ')} exited with ${code ?? signal}:
 ${output.slice(-5000)}`);
       // A test that waits on a crashed worker would otherwise time out with no word of why.
-      if (isReady && !child.killed) console.error(error.message);
+      if (isReady && !child.killed && code !== 0) console.error(error.message);
       reject(error);
     });
   });

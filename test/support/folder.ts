@@ -19,7 +19,10 @@ export async function createFolder(files: Files = {}): Promise<string> {
   return dir;
 }
 
-/** Writes `body` after a prelude that imports all of `sparkdag` and declares `base`, the settings for fast tests. */
+/**
+ * Writes `body` after a prelude that imports all of `sparkdag` and declares `base`, the settings for fast tests. A task
+ * whose worker misses a heartbeat is lost, so tests that count tasks' attempts take `patient` instead.
+ */
 export async function writeConfig(dir: string, name: string, body: string): Promise<void> {
   const exported = Object.keys(await import(pathToFileURL(join(REPO, 'dist/src/index.js')).href));
   const base = {
@@ -28,6 +31,8 @@ export async function writeConfig(dir: string, name: string, body: string): Prom
     timing: { heartbeat: '6s', reap: '2s' },
     defaults: { image: 'scripted:1', main: 'local:///job.py', restart: { backoff: { initial: '50ms' } } },
   };
-  const prelude = `import { ${exported.join(', ')} } from 'sparkdag';\nconst base = ${JSON.stringify(base)};\n`;
+  const prelude = `import { ${exported.join(', ')} } from 'sparkdag';
+const base = ${JSON.stringify(base)}, patient = { ...base, timing: { ...base.timing, heartbeat: '24s' } };
+`;
   await writeFile(join(dir, 'sparkdag.config.ts'), prelude + body);
 }

@@ -1,9 +1,10 @@
 import { randomUUID } from 'node:crypto';
-import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { corePath } from '../../src/kubernetes/api.ts';
 import type { Project } from './bed.ts';
 import { resetWorkflow } from './history.ts';
+import { readLedger } from './ledger.ts';
 import { until } from './until.ts';
 
 /** Config text: `script('sleep=1s')` is a job that runs those words and writes the ledger; `file('x')` is a file of the run. */
@@ -22,13 +23,7 @@ export async function startDag(project: Project, dag: string, input: any = { dat
   const file = (name: string) => join(project.dir, `${input?.date}.${dag}.${name}`);
   const stage = async (name: string) =>
     (await handle.query<any>('status'))?.state.stages.find((one) => one.name === name);
-  const ledger = () =>
-    existsSync(file('ledger'))
-      ? readFileSync(file('ledger'), 'utf8')
-          .trim()
-          .split('\n')
-          .map((line) => JSON.parse(line))
-      : [];
+  const ledger = () => readLedger(file('ledger'));
   const pods = async () =>
     (await project.pods()).filter((pod) => pod.metadata?.annotations?.['sparkdag.io/workflow-id'] === id);
 
