@@ -1,4 +1,4 @@
-import { readFile, writeFile } from 'node:fs/promises';
+import { readFile, rename, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, it } from 'vitest';
 import { cancelBackfill, markDates, startBackfill, waitForBackfill } from '../../src/client/backfill.ts';
@@ -25,7 +25,7 @@ const CONFIG = `
   });
   const chained = defineDag({ name: 'chained' }, (dag) => dag.waitForPreviousRun('previous'));
   const dags = ['retried', 'capped', 'shared', 'cancelled', 'old', 'scheduled'].map(etl);
-  export default defineConfig({ ...base, dags: [...dags, chained] });`;
+  export default defineConfig({ ...patient, dags: [...dags, chained] });`;
 
 let bed;
 let session;
@@ -38,7 +38,11 @@ afterAll(() => bed.close());
 
 const began = Date.now();
 const ago = (days) => new Date(began - days * DAY).toISOString().slice(0, 10);
-const set = (name, ...dates) => writeFile(join(bed.dir, name), dates.join());
+/** In one step: a stage that read the file while it was empty would stop waiting. */
+async function set(name, ...dates) {
+  await writeFile(join(bed.dir, 'next'), dates.join());
+  await rename(join(bed.dir, 'next'), join(bed.dir, name));
+}
 const ledger = async (dag) => (await readFile(join(bed.dir, `ledger-${dag}`), 'utf8').catch(() => '')).split('\n');
 const ran = async (dag, stage) =>
   (await ledger(dag)).filter((line) => line.endsWith(stage)).map((line) => line.slice(0, 10));

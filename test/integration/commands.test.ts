@@ -19,7 +19,7 @@ const gated = defineDag({ name: 'gated', maxActiveRuns: 3, defaults: { restart: 
   dag.approval('gate');
   dag.task('flaky', { run: () => { throw new Error('not today'); } });
 });
-export default defineConfig({ ...base, dags: [orders, billing, gated] });
+export default defineConfig({ ...patient, dags: [orders, billing, gated] });
 `;
 
 let project: Project;
@@ -129,6 +129,7 @@ describe('with a worker', () => {
       .poll(async () => (await stagesOf(id)).flaky)
       .toMatchObject({ status: 'failed', attempts: [{}, { number: 2 }] });
     await client.mark(id, 'flaky', 'skipped', { reason: 'no input' });
+    await listed('gated', '2024-03-01', 'running');
     expect((await cli('mark gated gate approved --reason checked --wait')).code).toBe(0);
     expect(await stagesOf(id)).toMatchObject({
       flaky: { note: 'marked: no input' },
@@ -176,7 +177,7 @@ describe('with a worker', () => {
 
   it('shows closed runs once the worker has gone', async () => {
     await client.wait((await client.run('orders', { date: '2024-03-06' })).id);
-    await listed('orders', '2024-03-06', 'failed');
+    await Promise.all([listed('orders', '2024-03-03', 'succeeded'), listed('orders', '2024-03-06', 'failed')]);
     await worker.stop();
     const lines = ['status --all', 'runs orders', 'report orders -o run.html', 'graph orders'];
     const [all, grid, report, graph] = await Promise.all(lines.map(cli));

@@ -1,10 +1,10 @@
 import { readdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { afterAll, beforeAll, test } from 'vitest';
 import { corePath } from '../../src/kubernetes/api.ts';
-import { removeNode } from '../../src/sandbox/nodes.ts';
 import { createProject, PROJECT_LABEL, type Project } from '../support/bed.ts';
 import { startCli } from '../support/cli.ts';
+import { loseNode } from '../support/nodes.ts';
 
 let project: Project;
 const file = (name: string) => join(project.dir, name);
@@ -41,8 +41,11 @@ afterAll(() => project.close());
 const logs = async (...args: string[]) => (await project.cli(['logs', ...args])).stdout;
 const podsOf = async (dag: string) => (await project.pods()).filter(({ metadata }) => metadata!.name!.startsWith(dag));
 
-test.concurrent('a log is followed live, and reads the same once its pod is gone', async () => {
+test.concurrent('a log is followed live, and reads the same once its pod is gone', async ({ expect }) => {
   await project.cli(['run', 'live']);
+  // A DAG's name finds its run through Temporal's list, which lags the start.
+  const query = `TaskQueue = '${project.name}' AND WorkflowType = 'live'`;
+  await expect.poll(async () => (await project.temporal.workflow.count(query)).count).toBe(1);
   const follower = await startCli(['logs', 'live', '-f'], project.dir, project.env, '***');
   await writeFile(file('go'), '');
   await expect.poll(follower.output).toMatch(/one\n.*\*\*\*\nthree\n$/);
@@ -52,17 +55,17 @@ test.concurrent('a log is followed live, and reads the same once its pod is gone
   await follower.stop();
 });
 
-test.concurrent('what was read before a node vanished is kept', async () => {
+test.concurrent('what was read before a node vanished is kept', async ({ expect }) => {
   const node = await project.addNode();
   await project.cli(['run', 'lost']);
   const archived = async () => (await readdir(file('.sparkdag/logs')).catch(() => [])).join();
   await expect.poll(() => podsOf('lost')).toHaveLength(1);
   await expect.poll(archived).toContain((await podsOf('lost'))[0]!.metadata!.labels!['spark-app-selector']);
-  await removeNode(project.kube, node);
+  await loseNode(project.kube, node);
   expect(await logs('lost')).toBe('last words\n');
 });
 
-test.concurrent('each attempt has its own log', async () => {
+test.concurrent('each attempt has its own log', async ({ expect }) => {
   expect((await project.cli(['run', 'twice', '--wait'])).code).toBe(0);
   expect(await logs('twice', '--attempt', '1')).toMatch(/^both\n(?!.*second)/s);
   expect(await logs('twice')).toBe('both\nsecond only\n');

@@ -70,18 +70,18 @@ describe.concurrent('sparkdag submit', () => {
     expect(await starts('fixed')).toBe(2);
   });
 
-  it('schedules another attempt for a job that may restart', async () => {
+  it('schedules another attempt for a job that may restart', async ({ expect }) => {
     const script = [`fail-first=1:${join(project.dir, 'failures')}`];
     expect((await submit('restarted', script, ['--max-failures', '2', '--no-wait'])).code).toBe(0);
     const state = async () => ((await handleOf('restarted').query('status')) as any)?.state.stages[0];
-    await expect.poll(async () => (await state())?.notBefore, { timeout: 60_000 }).toBeDefined();
+    await expect.poll(() => state().then((stage) => stage?.notBefore ?? stage?.attempts[1])).toBeDefined();
   });
 
-  it('never has two drivers after a Terminate', async () => {
+  it('never has two drivers after a Terminate', async ({ expect }) => {
     const gate = join(project.dir, 'gate');
     const script = [`wait-for=${gate}`];
     await submit('ended', script, ['--no-wait']);
-    await expect.poll(() => starts('ended'), { timeout: 60_000 }).toBe(1);
+    await expect.poll(() => starts('ended')).toBe(1);
     expect((await submit('ended', script, ['--no-wait'])).stdout).toContain('already running');
     await handleOf('ended').terminate();
     expect((await submit('ended', script, ['--no-wait'])).stdout).toContain('Retrying');
