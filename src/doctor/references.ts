@@ -46,9 +46,12 @@ function referencesOf({ pod, executorTemplate, companions, job }: Workload): Ref
 }
 
 export async function checkReferences({ cluster, namespace, workloads }: Place): Promise<Finding[]> {
-  const uses = workloads.flatMap((workload) =>
-    referencesOf(workload).map((each) => ({ ...each, stage: workload.name })),
-  );
+  const byPod = new Map<Workload['pod'], Reference[]>();
+  const uses = workloads.flatMap((workload) => {
+    const references = byPod.get(workload.pod) ?? referencesOf(workload);
+    byPod.set(workload.pod, references);
+    return references.map((each) => ({ ...each, stage: workload.name }));
+  });
   const objects = groupBy(uses, ({ kind, name }) => `${kind}/${name}`);
   const findings: Finding[] = [];
   for (const same of objects) {

@@ -2,7 +2,7 @@ import type { KubernetesObject, V1ConfigMap, V1Pod } from '@kubernetes/client-no
 import { parse } from 'yaml';
 import type { Project } from '../config/project.ts';
 import { COMPUTED_FIELDS, type Dag, type StageDefinition } from '../dag/define.ts';
-import { clusterOf, sparkLevels } from '../dag/levels.ts';
+import { clusterOf, containerLevels, policyLevels, sparkLevels } from '../dag/levels.ts';
 import { runsPod } from '../dag/plan.ts';
 import { renderStage } from '../dag/render.ts';
 import { targetOf } from '../dag/targets.ts';
@@ -38,12 +38,28 @@ export const podStages = (project: Project): { dag: Dag; stage: StageDefinition;
       dag.stages.filter(runsPod).map((stage) => ({ dag, stage, cluster: clusterOf(project.config, dag, stage) })),
     );
 
-export const workloadsIn = (project: Project, cluster: Cluster): Workload[] =>
-  podStages(project)
+/** Generated stages often differ only in their names and arguments, which no check reads. Those are rendered once. */
+export function workloadsIn(project: Project, cluster: Cluster): Workload[] {
+  const rendered = new Map<string, Omit<Workload, 'name'>>();
+  return podStages(project)
     .filter((each) => each.cluster === cluster.name)
-    .map(({ dag, stage }) => workloadOf(project, cluster, dag, stage));
+    .map(({ dag, stage }) => {
+      const levels = (stage.kind === 'spark' ? sparkLevels : containerLevels)(project.config, dag, stage);
+      // A job that may not restart is placed differently.
+      const restart = policyLevels(project.config, dag, stage, 'restart');
+      const key = JSON.stringify([stage.kind, restart, levels.map((level) => ({ ...level, args: undefined }))]);
+      const workload = rendered.get(key) ?? workloadOf(project, cluster, dag, stage);
+      rendered.set(key, workload);
+      return { ...workload, name: `${dag.name}.${stage.name}` };
+    });
+}
 
-function workloadOf({ config, readFile }: Project, cluster: Cluster, dag: Dag, stage: StageDefinition): Workload {
+function workloadOf(
+  { config, readFile }: Project,
+  cluster: Cluster,
+  dag: Dag,
+  stage: StageDefinition,
+): Omit<Workload, 'name'> {
   const namespace = targetOf(config, dag, stage).namespace ?? cluster.namespace;
   // A function of the run may need params or outputs, and there is no run.
   const computed = COMPUTED_FIELDS.filter((field) => typeof stage.options[field] === 'function');
@@ -54,7 +70,6 @@ function workloadOf({ config, readFile }: Project, cluster: Cluster, dag: Dag, s
   const { pod, companions } = renderStage(config, dag, { ...stage, options }, run, attempt);
   const template = companions.map((each) => (each as V1ConfigMap).data?.['podspec-configmap-key']).find(Boolean);
   return {
-    name: `${dag.name}.${stage.name}`,
     namespace,
     pod,
     companions,
