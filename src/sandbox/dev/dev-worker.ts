@@ -7,6 +7,7 @@ import { packageFile } from '../../config/package-files.ts';
 import { sandboxLinkFile } from '../../config/sandbox-link.ts';
 import type { KubeApi } from '../../kubernetes/api.ts';
 import { messageOf } from '../../problems.ts';
+import { plain } from '../../report/plain.ts';
 import { prepareNamespace } from '../access.ts';
 import { SPARK_VERSIONS, sparkHome } from '../programs.ts';
 import { spawnTied, stopProcess } from '../server.ts';
@@ -83,7 +84,7 @@ export class DevWorker {
     const settled = new Promise<void>((resolve) => {
       for (const input of [child.stdout, child.stderr] as Readable[]) {
         createInterface({ input }).on('line', (line) => {
-          this.say(readableLogLine(line));
+          this.say(plain(readableLogLine(line)));
           if (line.includes('worker ready')) resolve();
         });
       }

@@ -7,6 +7,7 @@ import { sandboxLinkFile } from '../../config/sandbox-link.ts';
 import type { KubeApi } from '../../kubernetes/api.ts';
 import { shortHash } from '../../names.ts';
 import { messageOf, SparkdagError } from '../../problems.ts';
+import { whyNoContainers } from '../node/process-container.ts';
 import { ensurePrograms } from '../programs.ts';
 import { type Sandbox, startSandbox } from '../sandbox.ts';
 import { DevWorker } from './dev-worker.ts';
@@ -26,12 +27,13 @@ export interface Dev {
 
 /** Starts the project's sandbox and, meanwhile, its worker, which is replaced on each save. */
 export async function startDev(configFile: string, say: (line: string) => void): Promise<Dev> {
+  // First, since it is also what refuses a system other than Linux.
+  const { bwrap } = await ensurePrograms(['setpriv', 'bwrap'], say);
   const projectDir = dirname(configFile);
   const lock = await lockProject(projectDir);
   const dir = dirname(sandboxLinkFile(projectDir));
   await mkdir(dir, { recursive: true });
   await writeFile(join(dir, '.gitignore'), '*\n');
-  await ensurePrograms(['setpriv'], say);
   let onLinked: ((admin: KubeApi) => void) | undefined;
   const linked = new Promise<KubeApi>((resolve) => {
     onLinked = resolve;
@@ -66,6 +68,8 @@ export async function startDev(configFile: string, say: (line: string) => void):
     await stop();
     throw error;
   });
+  const refusal = await whyNoContainers(bwrap);
+  if (refusal) say(refusal);
   return { sandbox, worker, ready, stop: () => stop(sandbox) };
 }
 

@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { readFile } from 'node:fs/promises';
 import { createInterface } from 'node:readline';
 import { messageOf } from '../../problems.ts';
+import { outputOf } from '../install.ts';
 import type { Program } from '../programs.ts';
 import { type Host, hostnameOf, type ImageContent, rootOptions, SYSTEM_PATH, terminationLog } from './filesystem.ts';
 import { type Exit, type Image, KILLED, type Launch, type RunningContainer } from './runtime.ts';
@@ -25,6 +26,15 @@ wait $main`;
 
 // In a PID namespace of its own, everything that a container has started ends with it.
 const ISOLATION = ['--unshare-pid', '--unshare-uts', '--die-with-parent', '--new-session', '--cap-drop', 'ALL'];
+
+/** Where the kernel refuses these namespaces, every job would fail as if by its own fault. */
+export const whyNoContainers = (bwrap: Program): Promise<string | undefined> =>
+  outputOf([...bwrap.argv, ...ISOLATION, '--ro-bind', '/', '/', '--proc', '/proc', '--dev', '/dev', 'true']).then(
+    () => undefined,
+    (error: unknown) =>
+      `This machine does not let bubblewrap start a container (${messageOf(error).trim().split('\n').at(-1)}), so Spark ` +
+      'and container stages will fail. Allow it user namespaces, as with an AppArmor profile on Ubuntu 24.04, or use a VM.',
+  );
 
 function preStopHook({ container }: Launch): string[] {
   const { exec, sleep } = container.lifecycle?.preStop ?? {};
