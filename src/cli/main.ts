@@ -36,8 +36,13 @@ const program = new Command('sparkdag')
   .enablePositionalOptions()
   .exitOverride();
 
-// A reader such as `head` may close the pipe early.
-process.stdout.on('error', () => process.exit());
+// Exit 0 would tell a script that the output is whole, or that the awaited run succeeded.
+process.stdout.on('error', ({ code }: NodeJS.ErrnoException) => {
+  // A reader such as `head` has closed the pipe, which shells report as 141.
+  if (code === 'EPIPE') process.exit(141);
+  process.stderr.write(`Cannot write to standard output (${code}).\n`);
+  process.exit(1);
+});
 
 try {
   const [first, second] = process.argv.slice(2);

@@ -17,14 +17,17 @@ import type { Session } from './session.ts';
 import { startUnlessOpen } from './start.ts';
 import { askWorker, NoWorkerError } from './workers.ts';
 
+/** The ticks of a DAG between two dates. */
 export interface DateRange {
   /** `YYYY-MM-DD` in the DAG's zone, or a full time. Both ends count. */
   from: string;
+  /** Written like `from`. */
   to: string;
-  /** Over the schedule's params. */
+  /** Over the schedule's params. Default: none. */
   params?: Record<string, Json> | undefined;
 }
 
+/** By default a backfill runs the range's missing dates and retries its failed ones. */
 export interface BackfillOptions extends DateRange {
   /** How many dates run at once, up to 100. Default: the DAG's `maxActiveRuns`. */
   parallel?: number | undefined;
@@ -49,6 +52,7 @@ export interface SurveyedDate {
   found: RunStatus | 'missing' | 'unknown' | 'future';
 }
 
+/** What a backfill found for each date, and what it does about it. */
 export interface BackfillPlan {
   /** The backfill's workflow id. */
   id: string;
@@ -59,6 +63,7 @@ export interface BackfillPlan {
   dates: (SurveyedDate & { action: 'run' | 'retry' | 'wait' | 'skip' })[];
 }
 
+/** How a backfill ended. */
 export interface BackfillResult {
   id: string;
   status: RunStatus;
@@ -192,6 +197,7 @@ export async function cancelBackfill(session: Session, dag: string, range: DateR
   return id;
 }
 
+/** What `markDates` did with one date. */
 export interface MarkedDate extends SurveyedDate {
   /** False for a date that has succeeded, is running or has not come. */
   marked: boolean;

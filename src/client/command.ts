@@ -12,6 +12,8 @@ import { askWorker } from './workers.ts';
 const CLOSED_UNDER_UPDATE = 'AcceptedUpdateCompletedWorkflow';
 /** The SDK's words for an update to a run that is still being planned. It has no failure type. */
 const NOT_PLANNED = /^No registered handler for update/;
+/** Temporal keeps an update whose caller has stopped waiting. */
+const MAY_STILL_APPLY = 'look at `sparkdag status`: the request may still take effect';
 const PLANNING_LOOKS = 30;
 const MAX_RACES = 5;
 
@@ -40,7 +42,7 @@ async function update(session: Session, id: string, { type, ...argument }: Comma
   const handle = session.temporal.workflow.getHandle(id);
   for (let looks = 0, resets = 0; ; ) {
     try {
-      await askWorker(session, () => handle.executeUpdate(UPDATES[type], { args: [argument] }));
+      await askWorker(session, () => handle.executeUpdate(UPDATES[type], { args: [argument] }), MAY_STILL_APPLY);
       return true;
     } catch (error) {
       if (error instanceof WorkflowNotFoundError) return false;

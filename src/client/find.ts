@@ -1,15 +1,17 @@
-import { calendarOf } from '../dag/identity.ts';
-import { spanOf } from '../dag/ticks.ts';
+import { calendarOf, identify, parseParams, runId } from '../dag/identity.ts';
+import { latestTick, spanOf, tickOn } from '../dag/ticks.ts';
 import { messageOf, SparkdagError } from '../problems.ts';
-import { listRuns, quoted, type RunSummary } from '../temporal/runs.ts';
-import { describeRun } from './inspect.ts';
+import { listRuns, quoted, type RunSummary, runStatusOf, summaryOf } from '../temporal/runs.ts';
+import { describeRun, type RunDetail } from './inspect.ts';
 import type { Session } from './session.ts';
 
 /** A run's workflow id, or a DAG's name for its latest run, or a DAG's run of one date. */
 export type RunRef = string | { run: string; date?: string | undefined };
 
-/** The workflow id of the run that a person means. */
-export async function findRun(session: Session, ref: RunRef): Promise<string> {
+const LISTED = 30;
+
+/** The workflow id of the run that a person means. Among several open runs, it guesses only for a look. */
+export async function findRun(session: Session, ref: RunRef, purpose: 'look' | 'change' = 'look'): Promise<string> {
   const { run: name, date } = typeof ref === 'string' ? { run: ref, date: undefined } : ref;
   const isDag = session.project.dags.some((dag) => dag.name === name);
   if (!isDag && (await describeRun(session, name))) {
@@ -17,7 +19,7 @@ export async function findRun(session: Session, ref: RunRef): Promise<string> {
     throw new SparkdagError(`${name} is a run's id, so it has its date already. Leave out the date, or name a DAG.`);
   }
   // A DAG that has left the config may still have runs.
-  const id = date === undefined ? await latestRun(session, name) : await runOnDate(session, name, date);
+  const id = date === undefined ? await latestRun(session, name, purpose) : await runOnDate(session, name, date);
   if (id) return id;
   if (isDag) {
     const [on, flag] = date === undefined ? ['', ''] : [` for ${date}`, ` --date ${date}`];
@@ -30,25 +32,60 @@ export async function findRun(session: Session, ref: RunRef): Promise<string> {
   }
 }
 
+/**
+ * The run under the id that `sparkdag run` gives a tick by default. Lists lag, and a script that starts a run and then
+ * names its DAG must not get the run before.
+ */
+async function unlistedRun(session: Session, name: string, date?: string): Promise<RunDetail | undefined> {
+  const { project } = session;
+  const dag = project.dags.find((each) => each.name === name);
+  if (!dag) return undefined;
+  let id: string;
+  try {
+    const tick = date === undefined ? latestTick(calendarOf(dag), Date.now()) : tickOn(calendarOf(dag), date);
+    id = runId(project.name, dag, identify(project.name, dag, tick, parseParams(dag)));
+  } catch {
+    // There is no such id when the DAG is invalid or needs params, or the date has no single tick.
+    return undefined;
+  }
+  return describeRun(session, id);
+}
+
 /** Unlike `listRuns`, this finds a run that no worker has planned. */
-async function latestRun({ temporal, project }: Session, dag: string): Promise<string | undefined> {
-  const query = `TaskQueue = ${quoted(project.name)} AND WorkflowType = ${quoted(dag)}`;
-  for await (const { workflowId } of temporal.workflow.list({ query, pageSize: 1 })) return workflowId;
-  return undefined;
+async function latestRun(session: Session, dag: string, purpose: 'look' | 'change'): Promise<string | undefined> {
+  const query = `TaskQueue = ${quoted(session.project.name)} AND WorkflowType = ${quoted(dag)}`;
+  const usual = await unlistedRun(session, dag);
+  const open = new Set(usual?.status === 'running' ? [usual.id] : []);
+  let closed = usual?.id;
+  // Open runs come first, and then the last to end.
+  for await (const info of session.temporal.workflow.list({ query, pageSize: LISTED })) {
+    if (info.closeTime) {
+      if (info.closeTime.getTime() > (usual?.endedAt ?? 0)) closed = info.workflowId;
+      break;
+    }
+    if (info.workflowId !== usual?.id) open.add(info.workflowId);
+    if (open.size === LISTED) break;
+  }
+  if (purpose === 'look' || open.size <= 1) return [...open][0] ?? closed;
+  throw new SparkdagError(
+    `"${dag}" has several open runs. Give --date, or name one by its id:\n  ${[...open].join('\n  ')}`,
+  );
 }
 
 async function runOnDate(session: Session, dag: string, date: string): Promise<string | undefined> {
   const runs = await currentRuns(session, { dag, date });
-  if (runs.length <= 1) return runs[0]?.id;
-  const listed = runs.slice(0, 30).map(({ id, status, params }) => `  ${id}  ${status}  ${JSON.stringify(params)}`);
+  if (runs.length <= 1) return (runs[0] ?? (await unlistedRun(session, dag, date)))?.id;
+  const listed = runs.slice(0, LISTED).map(({ id, status, params }) => `  ${id}  ${status}  ${JSON.stringify(params)}`);
   throw new SparkdagError(`"${dag}" has ${runs.length} runs for ${date}. Name one by its id:\n${listed.join('\n')}`);
 }
 
+/** Which runs to list. */
 export interface RunSelection {
+  /** Default: every DAG. */
   dag?: string | undefined;
-  /** `YYYY-MM-DD` in each DAG's zone, or a tick's full time. */
+  /** `YYYY-MM-DD` in each DAG's zone, or a tick's full time. Default: every date. */
   date?: string | undefined;
-  /** Runs with any of these tags. */
+  /** Runs with any of these tags. Default: tagged or not. */
   tags?: readonly string[] | undefined;
 }
 
@@ -86,4 +123,28 @@ export async function latestRuns(session: Session, selection: RunSelection = {})
     return selection.date !== undefined || status === 'running' || newest.get(dag) === tick;
   });
   return runs.sort((a, b) => a.dag.localeCompare(b.dag));
+}
+
+/**
+ * The runs that have no plan, and so no date and no place in `runs`: those that no worker has taken, and those that were
+ * refused since their DAG's last run there, as an invalid DAG's are.
+ */
+export async function unplannedRuns(
+  { temporal, project }: Session,
+  runs: readonly RunSummary[],
+  tags: RunSelection['tags'],
+): Promise<Pick<RunSummary, 'id' | 'status'>[]> {
+  const dags = project.dags.filter(({ options }) => !tags?.length || tags.some((tag) => options?.tags?.includes(tag)));
+  const lastStarts = new Map(dags.map(({ name }) => [name, 0]));
+  for (const { dag, startedAt } of runs)
+    if (startedAt > (lastStarts.get(dag) ?? startedAt)) lastStarts.set(dag, startedAt);
+  const query = `TaskQueue = ${quoted(project.name)} AND (ExecutionStatus = 'Running' OR ExecutionStatus = 'Failed')`;
+  const found = new Map<string, Pick<RunSummary, 'id' | 'status'>>();
+  for await (const info of temporal.workflow.list({ query })) {
+    const { workflowId: id, type, closeTime } = info;
+    const since = lastStarts.get(type);
+    if (since === undefined || summaryOf(info) || found.has(id) || (closeTime && closeTime.getTime() < since)) continue;
+    found.set(id, { id, status: runStatusOf(info) });
+  }
+  return [...found.values()];
 }

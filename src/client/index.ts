@@ -23,11 +23,13 @@ export type { BulkRetry, RetryOptions } from './retry.ts';
 export type { ScheduleChange, ScheduleSelection } from './schedules.ts';
 export type { StartedRun, StartOptions } from './start.ts';
 
+/** What `createClient` takes. */
 export interface ClientOptions {
   /** The config file. Default: the nearest `sparkdag.config.ts`. */
   config?: string;
 }
 
+/** What `createClient` returns. */
 export type SparkdagClient = Awaited<ReturnType<typeof createClient>>;
 
 /** What the CLI does, for programs. Its methods throw `SparkdagError`. Call `close()` when done. */
@@ -37,17 +39,20 @@ export async function createClient({ config }: ClientOptions = {}) {
     <Args extends unknown[], Result>(fn: (session: Session, ...args: Args) => Promise<Result>) =>
     (...args: Args): Promise<Result> =>
       fn(session, ...args).catch((error: unknown) => Promise.reject(explainGrpc(session, error)));
-  const onRun = <Result>(run: RunRef, fn: (id: string) => Promise<Result>) =>
-    method(async () => fn(await findRun(session, run)))();
-  const command = (run: RunRef, ...commands: Command[]) => onRun(run, (id) => commandRun(session, id, commands));
+  const onRun =
+    (purpose: 'look' | 'change') =>
+    <Result>(run: RunRef, fn: (id: string) => Promise<Result>) =>
+      method(async () => fn(await findRun(session, run, purpose)))();
+  const [look, change] = [onRun('look'), onRun('change')];
+  const command = (run: RunRef, one: Command) => change(run, (id) => commandRun(session, id, [one]));
 
   return {
     /** Starts a DAG, or attaches to that run if it is open. */
     run: (dag: string, options?: StartOptions) => method(startRun)(dag, options),
     /** A run and the state of its stages. */
-    status: (run: RunRef) => onRun(run, (id) => getRun(session, id)),
+    status: (run: RunRef) => look(run, (id) => getRun(session, id)),
     /** Resolves when the run closes, even as failed: look at its `status`. */
-    wait: (run: RunRef, options?: WaitOptions) => onRun(run, (id) => waitForRun(session, id, options)),
+    wait: (run: RunRef, options?: WaitOptions) => look(run, (id) => waitForRun(session, id, options)),
     /** One run for each DAG, tick and params, newest tick first. */
     runs: (selection?: RunSelection) => method(currentRuns)(selection),
     /** The lines of one attempt's driver log, live or archived. */
@@ -60,27 +65,35 @@ export async function createClient({ config }: ClientOptions = {}) {
       }
     },
     /** A run's HTML page, critical path and right-sizing advice. */
-    report: (run: RunRef) => onRun(run, async (id) => (await import('../report/index.ts')).reportRun(session, id)),
+    report: (run: RunRef) => look(run, async (id) => (await import('../report/index.ts')).reportRun(session, id)),
     /** Runs failed stages again, in an open or a closed run. */
-    retry: (run: RunRef, options?: RetryOptions) => onRun(run, (id) => retryRun(session, id, options)),
+    retry: (run: RunRef, options?: RetryOptions) => change(run, (id) => retryRun(session, id, options)),
     /** Retries every run of a date that has a failed stage. */
     retryFailed: method(retryFailed),
+    /** Records a stage's outcome by hand. `output` is what later stages read; default none. */
     mark: (run: RunRef, stage: string, as: 'succeeded' | 'skipped', options: { reason: string; output?: Json }) =>
       command(run, { type: 'mark', stage, as, ...options }),
+    /** Lets an `approval` stage pass. */
     approve: (run: RunRef, stage: string, reason?: string) => command(run, { type: 'approve', stage, reason }),
     /** Says that a stage's driver on an unreachable node is dead, so that the stage may go on. */
     confirmDriverDead: (run: RunRef, stage: string) => command(run, { type: 'force', stage }),
-    cancel: (run: RunRef) => onRun(run, (id) => cancelRun(session, id)),
+    /** Asks an open run to stop its pods and close. `wait` tells when it has. */
+    cancel: (run: RunRef) => change(run, (id) => cancelRun(session, id)),
+    /** Stops one stage. The other branches go on. */
     cancelStage: (run: RunRef, stage: string, reason?: string) => command(run, { type: 'cancel', stage, reason }),
     /** Starts a workflow that runs a range's missing dates, and retries its failed ones. */
     backfill: method(startBackfill),
     /** Takes the `id` that `backfill` returned, and resolves with each date's outcome. */
     waitForBackfill: method(waitForBackfill),
+    /** Takes the range that started it. Cancels the runs that it started, and returns its id. */
     cancelBackfill: method(cancelBackfill),
     /** Records a range of dates as succeeded, and runs nothing. */
     markDates: method(markDates),
+    /** No tick starts a run until `resume`. Open runs go on. */
     pause: method(pauseSchedules),
+    /** Ticks that passed during the pause are not made up. */
     resume: method(resumeSchedules),
+    /** Closes the connection, which would keep the process alive. */
     close: () => session.temporal.connection.close(),
   };
 }

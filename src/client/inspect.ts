@@ -48,7 +48,7 @@ export async function readRun(session: Session, id: string): Promise<RunDetail> 
     else {
       Object.assign(run, await outcomeOf(session, run));
       // Only a result and a failure can carry the state. After any other end, a worker replays the run to tell it.
-      if (run.status !== 'succeeded' && run.status !== 'failed')
+      if (run.status !== 'succeeded' && run.status !== 'failed' && (await hasReachedWorker(session, run)))
         run.result ??= await queryResult(session, id, run.execution);
     }
   } catch (error) {
@@ -79,6 +79,18 @@ export function resultOf({ id, status, result, failure, skipped }: RunDetail): R
   );
 }
 
+/** Temporal refuses to query a run that closed before any worker took it. */
+async function hasReachedWorker({ temporal }: Session, { id, execution }: RunDetail): Promise<boolean> {
+  const { history, nextPageToken } = await temporal.workflowService.getWorkflowExecutionHistory({
+    namespace: temporal.options.namespace,
+    execution: { workflowId: id, runId: execution },
+    maximumPageSize: 5,
+  });
+  return (
+    nextPageToken.length > 0 || Boolean(history?.events?.some((event) => event.workflowTaskCompletedEventAttributes))
+  );
+}
+
 async function queryResult(session: Session, id: string, execution?: string): Promise<RunResult | undefined> {
   const handle = session.temporal.workflow.getHandle(id, execution);
   return (await askWorker(session, () => handle.query<RunResult | null>(QUERIES.status))) ?? undefined;
@@ -95,6 +107,7 @@ async function outcomeOf({ temporal }: Session, run: RunDetail): Promise<Partial
   }
 }
 
+/** How to wait for a run. By default the wait is silent and has no limit. */
 export interface WaitOptions {
   /** Called about once a second while the run is open, and less often for a run that is slow to read. */
   onProgress?: (run: RunDetail) => void;

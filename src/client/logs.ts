@@ -13,6 +13,7 @@ import type { Session } from './session.ts';
 const WAIT_FOR_POD_MS = 1000;
 const LISTED = 20;
 
+/** Which log to read, and how much of it. */
 export interface LogOptions extends ReadOptions {
   /** A stage's name, or `stage[item]`. Default: the one that failed, or else the one that runs, or else the only one. */
   stage?: string | undefined;

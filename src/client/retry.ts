@@ -1,35 +1,53 @@
-import pLimit from 'p-limit';
 import type { Command } from '../dag/protocol.ts';
-import { isBroken, unitsOf } from '../dag/state.ts';
+import { isBroken, type RunState, unitsOf } from '../dag/state.ts';
+import { mapLimited } from '../map-limited.ts';
 import { SparkdagError } from '../problems.ts';
 import { type RunSummary, summaryOf } from '../temporal/runs.ts';
 import { commandRun } from './command.ts';
 import { currentRuns, type RunSelection } from './find.ts';
 import { getRun, readRun } from './inspect.ts';
 import type { Session } from './session.ts';
+import { emptyOnly } from './start.ts';
 
+/** What to run again. */
 export interface RetryOptions {
   /** Run this stage again, and what follows it. Default: whatever failed. */
   from?: string | undefined;
-  /** Run these stages again, and nothing else. */
+  /** Run these stages again, and nothing else. Default: whatever failed. */
   only?: readonly string[] | undefined;
 }
 
-function retryCommands({ from, only = [] }: RetryOptions): Command[] {
-  const commands = only.map((stage): Command => ({ type: 'retry', stage, only: true }));
+function retryCommands({ from, only }: RetryOptions): Command[] {
+  if (only?.length === 0) throw emptyOnly();
+  const commands = (only ?? []).map((stage): Command => ({ type: 'retry', stage, only: true }));
   if (from !== undefined) commands.push({ type: 'retry', stage: from });
   return commands.length > 0 ? commands : [{ type: 'retry' }];
+}
+
+const failedStages = ({ stages }: RunState): string[] =>
+  stages.filter((stage) => isBroken(stage) || unitsOf(stage).some(isBroken)).map(({ name }) => name);
+
+/** An open run accepts such a retry and does nothing. Whoever asks for it most likely means the night before. */
+async function refuseIdleRetry(session: Session, id: string): Promise<void> {
+  const { status, result } = await getRun(session, id);
+  if (status !== 'running' || !result || failedStages(result.state).length > 0) return;
+  throw new SparkdagError(`No stage has failed in ${id}, which is running. For another run, give --date or its id.`);
 }
 
 /** Retries stages of an open or a closed run. `stale` is the other DAGs' runs that used what it wrote before. */
 export async function retryRun(session: Session, id: string, options: RetryOptions = {}) {
   const began = Date.now();
-  const run = summaryOf(await session.temporal.workflow.getHandle(id).describe());
-  const { resumed } = await commandRun(session, id, retryCommands(options));
+  const commands = retryCommands(options);
+  const info = await session.temporal.workflow.getHandle(id).describe();
+  if (!info.closeTime && options.from === undefined && !options.only) await refuseIdleRetry(session, id);
+  const { resumed } = await commandRun(session, id, commands);
+  const run = summaryOf(info);
   return { resumed, stale: run ? await staleRuns(session, run.dag, run.date, began) : [] };
 }
 
+/** What `retryFailed` did with one run. */
 export interface BulkRetry {
+  /** The workflow id. */
   id: string;
   dag: string;
   /** The stages that failed. */
@@ -50,9 +68,9 @@ export async function retryFailed(
     const outcome: BulkRetry = { id, dag, stages: [] };
     try {
       const { status, result } = await getRun(session, id);
-      const failed = result?.state.stages.filter((stage) => isBroken(stage) || unitsOf(stage).some(isBroken));
-      outcome.stages = failed?.map(({ name }) => name) ?? [];
-      if (status !== 'failed' && outcome.stages.length === 0) return [];
+      outcome.stages = result ? failedStages(result.state) : [];
+      // The list may be out of date.
+      if (status !== 'failed' && (status !== 'running' || outcome.stages.length === 0)) return [];
       if (!dryRun) await commandRun(session, id, [{ type: 'retry' }]);
     } catch (error) {
       if (!(error instanceof SparkdagError)) throw error;
@@ -60,8 +78,7 @@ export async function retryFailed(
     }
     return [outcome];
   };
-  const limit = pLimit(AT_ONCE);
-  return (await Promise.all(runs.map((run) => limit(retry, run)))).flat();
+  return (await mapLimited(runs, AT_ONCE, retry)).flat();
 }
 
 /**

@@ -1,3 +1,4 @@
+import type { ScheduleDescription } from '@temporalio/client';
 import { suggestion } from '../dag/zod-problems.ts';
 import { mapLimited } from '../map-limited.ts';
 import { SparkdagError } from '../problems.ts';
@@ -6,12 +7,15 @@ import type { Session } from './session.ts';
 
 /** Which schedules: the named DAGs', or all of the installation's. */
 export interface ScheduleSelection {
+  /** By name. Default: none. */
   dags?: readonly string[] | undefined;
+  /** Default false. */
   all?: boolean | undefined;
   /** Only DAGs with one of these tags. Alone, it chooses from all. */
   tags?: readonly string[] | undefined;
 }
 
+/** What `pause` or `resume` did to one DAG's schedule. */
 export interface ScheduleChange {
   dag: string;
   /** `unchanged`: it was in that state already. `missing`: no worker has created its schedule. */
@@ -20,7 +24,7 @@ export interface ScheduleChange {
   next?: string;
 }
 
-const AT_ONCE = 8;
+const AT_ONCE = 16;
 
 /** No tick starts a run until `resumeSchedules`. Open runs go on, and people can still start runs. */
 export const pauseSchedules = (session: Session, options: ScheduleSelection & { reason?: string | undefined }) =>
@@ -38,8 +42,9 @@ async function setPaused(session: Session, selection: ScheduleSelection, paused:
     const handle = temporal.schedule.getHandle(schedule.scheduleId);
     const isChange = schedule.state.paused !== paused;
     if (isChange) await handle[paused ? 'pause' : 'unpause'](note);
-    // While it is paused, a schedule's next times stay as they were.
-    const next = !paused && (await handle.describe()).info.nextActionTimes[0]?.toISOString().replace('.000', '');
+    // While it is paused, a schedule's next times stay as they were, so after a long pause all have passed.
+    const coming = ({ info }: ScheduleDescription) => info.nextActionTimes.find((time) => time.getTime() > Date.now());
+    const next = !paused && (coming(schedule) ?? coming(await handle.describe()))?.toISOString().replace('.000', '');
     return { dag, outcome: isChange ? 'changed' : 'unchanged', ...(next && { next }) };
   });
 }

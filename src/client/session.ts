@@ -10,17 +10,27 @@ export interface Session {
   temporal: Client;
 }
 
-export const GRPC = { deadlineExceeded: 4, notFound: 5, failedPrecondition: 9, unavailable: 14 } as const;
+export const GRPC = {
+  deadlineExceeded: 4,
+  notFound: 5,
+  permissionDenied: 7,
+  failedPrecondition: 9,
+  unimplemented: 12,
+  unavailable: 14,
+} as const;
 
 /** Close it with `temporal.connection.close()`. */
-export async function openSession(configFile: string | undefined): Promise<Session> {
-  const project = await loadProject(configFile);
+export async function openSession(config: string | Project | undefined): Promise<Session> {
+  const project = typeof config === 'object' ? config : await loadProject(config);
   return { project, temporal: await connectTemporal(project.sandbox) };
 }
 
 /** Loads the config, connects, and always closes. A gRPC error leaves as one line for a person. */
-export async function withSession<T>(configFile: string | undefined, fn: (session: Session) => Promise<T>): Promise<T> {
-  const session = await openSession(configFile);
+export async function withSession<T>(
+  config: string | Project | undefined,
+  fn: (session: Session) => Promise<T>,
+): Promise<T> {
+  const session = await openSession(config);
   try {
     return await fn(session);
   } catch (error) {

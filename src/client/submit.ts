@@ -1,10 +1,10 @@
 import { randomBytes } from 'node:crypto';
 import type { V1Secret } from '@kubernetes/client-node';
 import { WorkflowExecutionAlreadyStartedError } from '@temporalio/client';
+import { timingOf } from '../config/timing.ts';
 import { runIdPrefix } from '../dag/identity.ts';
 import type { SubmittedJobRef } from '../dag/plan.ts';
 import { type Resume, type RunInput, SUBMIT_TYPE } from '../dag/protocol.ts';
-import { toMillis } from '../duration.ts';
 import { digestOf, type SubmittedJob } from '../import/submitted-job.ts';
 import { corePath, hasStatus } from '../kubernetes/api.ts';
 import type { Cluster, Clusters } from '../kubernetes/clusters.ts';
@@ -136,7 +136,7 @@ async function storeJob(
       `With its files encoded, the job takes ${Math.ceil(json.length / 1024)} KiB, and its Secret holds ${SECRET_BYTES / 1024}. Put the largest file in the image and name it as local:///path, or in object storage.`,
     );
   }
-  const keepUntil = new Date(Date.now() + toMillis(project.config.keep?.failedPods ?? '24h')).toISOString();
+  const keepUntil = new Date(Date.now() + timingOf(project.config).keepFailedPodsMs).toISOString();
   const secret: V1Secret = {
     apiVersion: 'v1',
     kind: 'Secret',

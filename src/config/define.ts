@@ -31,8 +31,9 @@ export const configSchema = z.strictObject({
   defaults: defaultsSchema.optional(),
   /** Named clusters. Stages run in `default` unless they name another. */
   clusters: z.record(z.string(), clusterSchema).optional(),
-  /** Each pool's number of slots, shared by all runs and workers. */
+  /** Each pool's number of slots, shared by all runs and workers. Default: no pools. */
   pools: z.record(z.string().regex(/^[\w.-]{1,63}$/), z.int().min(1)).optional(),
+  /** Where alerts go. Default: nowhere. */
   alerts: z
     .array(
       z.custom<AlertChannel>(
@@ -43,8 +44,9 @@ export const configSchema = z.strictObject({
     .optional(),
   /** Where driver logs are archived. Default: the folder `.sparkdag/logs` beside the config. */
   logs: logStoreSchema.optional(),
-  /** Addresses for links in alerts and status. */
+  /** Addresses for links in alerts and status. Default: no links. */
   links: z.strictObject({ temporalUi: z.url().optional(), historyServer: z.url().optional() }).optional(),
+  /** How long the reaper leaves things in the cluster. */
   keep: z
     .strictObject({
       /** How long a stage's last failed pod stays. Default 24h. */
@@ -53,6 +55,7 @@ export const configSchema = z.strictObject({
       unrecordedSuccess: durationSchema.optional(),
     })
     .optional(),
+  /** How soon trouble is noticed. */
   timing: z
     .strictObject({
       /** A worker that is silent this long is taken for dead, and another follows its drivers. Default 60s. */
@@ -65,9 +68,11 @@ export const configSchema = z.strictObject({
     .optional(),
 });
 
+/** What `defineConfig` takes. */
 export type Config = Omit<z.input<typeof configSchema>, 'dags' | 'jobs' | 'defaults'> & {
+  /** The results of `defineDag`. Default: none. */
   dags?: readonly Dag[];
-  /** Jobs for `runSparkJob` in your own workflows. Their functions get its `input` as `run.params`. */
+  /** Jobs for `runSparkJob` in your own workflows. Their functions get its `input` as `run.params`. Default: none. */
   jobs?: Record<string, Defaults | Pick<StageOptions, 'args' | 'conf' | 'env' | 'output'>>;
   /** For every stage of every DAG. */
   defaults?: Defaults;

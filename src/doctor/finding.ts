@@ -19,8 +19,6 @@ export const unchecked = withFix('unchecked');
 export const warning = withFix('warning');
 export const failure = withFix('error');
 
-const GRPC_PERMISSION_DENIED = 7;
-const GRPC_UNIMPLEMENTED = 12;
 const SHOWN_NAMES = 3;
 
 /** Runs a check of `subject`. One that is refused or breaks says so, and never passes. */
@@ -33,7 +31,7 @@ export async function attempt(
     return [await check()].flat();
   } catch (error) {
     const grpc = grpcCauseOf(error);
-    if (hasStatus(error, 403) || grpc?.code === GRPC_PERMISSION_DENIED || grpc?.code === GRPC_UNIMPLEMENTED)
+    if (hasStatus(error, 403) || grpc?.code === GRPC.permissionDenied || grpc?.code === GRPC.unimplemented)
       return [unchecked(`These credentials may not check ${subject}.`, whenRefused)];
     const fix = grpc?.code === GRPC.unavailable ? 'Check that Temporal is up.' : 'Fix that, then run the check again.';
     return [failure(`Cannot check ${subject}: ${grpc?.details ?? messageOf(error)}`, fix)];

@@ -3,6 +3,7 @@ import { GRPC, grpcCauseOf, type Session } from '../client/session.ts';
 import { isWorkerPolling } from '../client/workers.ts';
 import { SEARCH_ATTRIBUTES } from '../dag/protocol.ts';
 import { formatMillis, toMillis } from '../duration.ts';
+import { retentionOf } from '../schedules/retention.ts';
 import { attempt, type Finding, failure, ok, orElse, warning } from './finding.ts';
 
 const SHORTEST_RETENTION = toMillis('7d');
@@ -31,11 +32,10 @@ export async function checkTemporal(session: Session): Promise<Finding[]> {
 async function retention({ temporal }: Session): Promise<Finding> {
   const { namespace } = temporal.options;
   const command = (verb: string) => `temporal operator namespace ${verb} --namespace ${namespace} --retention 720h`;
-  const described = await temporal.workflowService.describeNamespace({ namespace }).catch((error: unknown) => {
+  const millis = await retentionOf(temporal).catch((error: unknown) => {
     if (grpcCauseOf(error)?.code !== GRPC.notFound) throw error;
   });
-  if (!described) return failure(`Temporal has no namespace "${namespace}".`, command('create'));
-  const millis = Number(described.config?.workflowExecutionRetentionTtl?.seconds ?? 0) * 1000;
+  if (millis === undefined) return failure(`Temporal has no namespace "${namespace}".`, command('create'));
   const kept = `The namespace "${namespace}" keeps closed runs for ${formatMillis(millis)}.`;
   if (millis >= SHORTEST_RETENTION) return ok(kept);
   return warning(`${kept} After that a run cannot be seen, retried or waited for.`, command('update'));

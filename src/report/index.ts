@@ -2,7 +2,6 @@ import { getRun, resultOf } from '../client/inspect.ts';
 import { linksOf } from '../client/links.ts';
 import type { Session } from '../client/session.ts';
 import { criticalPath } from './facts.ts';
-import { Html } from './html.ts';
 import { reportHtml } from './page.ts';
 import { sizingHtml, sizingOf } from './sizing/index.ts';
 
@@ -16,7 +15,7 @@ export async function reportRun(session: Session, id: string) {
   const told = sizing.some(({ measured, suggestions }) => measured || suggestions.length > 0)
     ? sizing
     : sizing.slice(0, 1);
-  const section = told.length > 0 ? new Html(sizingHtml(told)) : undefined;
+  const section = told.length > 0 ? sizingHtml(told) : undefined;
   return {
     html: await reportHtml({ run, result, links: linksOf(session, run), sizing: section, now }),
     criticalPath: criticalPath(result, run.endedAt ?? now).flatMap((index) => result.plan.stages[index]?.name ?? []),

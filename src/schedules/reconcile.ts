@@ -8,17 +8,15 @@ import { messageOf } from '../problems.ts';
 import { scheduledDags } from './declared.ts';
 import { definitionOf, revisionOf, stampOf } from './definition.ts';
 import { describeSchedule, listSchedules, type ScheduleMemo, scheduleId } from './owned.ts';
+import { pollersOf } from './pollers.ts';
 import { updateIfUnchanged } from './update.ts';
 
 const AT_ONCE = 8;
 const UPDATE_TRIES = 3;
-/** A live worker polls again within a minute. */
-const POLLED_WITHIN_MS = 2 * MINUTE;
 /** Workers that start together each wait for the other, so the wait needs an end. A rollout takes less. */
 const LONGEST_ROLLOUT_MS = 30 * MINUTE;
 /** A removed DAG's paused schedule starts nothing, and holds the pause in case the removal is rolled back. */
 const KEEP_PAUSED_MS = 7 * DAY;
-const WORKFLOW_TASK_QUEUE = 1;
 
 type ScheduleServices = Pick<Services, 'project' | 'temporal' | 'logger'>;
 
@@ -49,7 +47,7 @@ export function reconcileSchedules(services: ScheduleServices, now = Date.now())
 
 async function reconcile(services: ScheduleServices, progress: Progress, now: number): Promise<void> {
   const { project, temporal, logger } = services;
-  const others = await otherWorkers(services, now);
+  const others = (await pollersOf(temporal, project.name, now)).filter((id) => id !== temporal.options.identity);
   progress.elders ??= others;
   const mayUndo = now - progress.startedAt >= LONGEST_ROLLOUT_MS || !progress.elders.some((id) => others.includes(id));
   const listed = await listSchedules(temporal, project.name);
@@ -69,18 +67,6 @@ async function reconcile(services: ScheduleServices, progress: Progress, now: nu
     return false;
   });
   progress.isDone = settled.every(Boolean);
-}
-
-async function otherWorkers({ project, temporal }: ScheduleServices, now: number): Promise<string[]> {
-  const { namespace, identity: self } = temporal.options;
-  const { pollers } = await temporal.workflowService.describeTaskQueue({
-    namespace,
-    taskQueue: { name: project.name },
-    taskQueueType: WORKFLOW_TASK_QUEUE,
-  });
-  return pollers
-    .filter(({ lastAccessTime }) => now - Number(lastAccessTime?.seconds) * 1000 < POLLED_WITHIN_MS)
-    .flatMap(({ identity }) => (identity && identity !== self ? [identity] : []));
 }
 
 /** False when the change has to wait. */

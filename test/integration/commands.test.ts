@@ -51,6 +51,8 @@ describe('with no worker', () => {
     await expect(client.run('order')).rejects.toThrow('There is no DAG "order". Use one of: orders');
     await expect(client.run('orders', { date: '2024-02-30' })).rejects.toThrow('is not a date');
     await expect(client.run('orders', { only: ['laod'] })).rejects.toThrow('Did you mean "load"?');
+    await expect(client.run('orders', { only: [] })).rejects.toThrow('`only` is empty');
+    expect(await cli('status --wait')).toMatchObject({ code: 1, stderr: expect.stringContaining('no run to wait') });
     await expect(client.status('orders')).rejects.toThrow('Temporal knows no run of "orders"');
     await expect(client.status('nope')).rejects.toThrow('There is no run or DAG "nope"');
     expect(await cli('run orders --param shards=many')).toMatchObject({
@@ -66,6 +68,21 @@ describe('with no worker', () => {
     expect(started.stdout).toContain(`Started ${idOf('orders', '2024-03-01')}.`);
     expect(await client.run('orders', { date: '2024-03-01' })).toMatchObject({ attached: true });
     await expect(client.status(idOf('orders', '2024-03-01'))).rejects.toThrow('No worker is polling');
+  });
+
+  it('lists a run that has no plan, and finds it by its date', async () => {
+    const id = idOf('orders', '2024-03-01');
+    await expect.poll(async () => (await cli('status --all')).stderr).toContain(`${id}  running`);
+    await expect(client.status({ run: 'orders', date: '2024-03-01' })).rejects.toThrow(`the stages of ${id}`);
+  });
+
+  it('does not guess which of two open runs to stop, and reads one that no worker ever took', async () => {
+    const runs = await Promise.all(['2024-02-01', '2024-02-02'].map((date) => client.run('billing', { date })));
+    const query = `TaskQueue = '${project.name}' AND WorkflowType = 'billing'`;
+    await expect.poll(() => project.temporal.workflow.count(query)).toMatchObject({ count: 2 });
+    await expect(client.cancel('billing')).rejects.toThrow('several open runs');
+    for (const { id } of runs) await project.temporal.workflow.getHandle(id).terminate();
+    expect(await client.status(runs[0].id)).toMatchObject({ status: 'terminated' });
   });
 });
 
@@ -129,6 +146,7 @@ describe('with a worker', () => {
       .poll(async () => (await stagesOf(id)).flaky)
       .toMatchObject({ status: 'failed', attempts: [{}, { number: 2 }] });
     await client.mark(id, 'flaky', 'skipped', { reason: 'no input' });
+    await expect(client.retry('gated')).rejects.toThrow(`No stage has failed in ${id}`);
     await listed('gated', '2024-03-01', 'running');
     expect((await cli('mark gated gate approved --reason checked --wait')).code).toBe(0);
     expect(await stagesOf(id)).toMatchObject({
@@ -175,6 +193,12 @@ describe('with a worker', () => {
     expect((await stagesOf(idOf('orders', '2024-03-03'))).load).toMatchObject({ note: 'marked: moved', attempts: [] });
   });
 
+  it("names a run that was refused, until the DAG's next run", async () => {
+    const options = { workflowId: `${project.name}.refused`, taskQueue: project.name, args: [{ date: 'someday' }] };
+    await expect(project.temporal.workflow.execute('orders', options)).rejects.toThrow();
+    await expect.poll(async () => (await cli('status --all')).stderr).toContain(`${options.workflowId}  failed`);
+  });
+
   it('shows closed runs once the worker has gone', async () => {
     await client.wait((await client.run('orders', { date: '2024-03-06' })).id);
     await Promise.all([listed('orders', '2024-03-03', 'succeeded'), listed('orders', '2024-03-06', 'failed')]);
@@ -182,6 +206,7 @@ describe('with a worker', () => {
     const lines = ['status --all', 'runs orders', 'report orders -o run.html', 'graph orders'];
     const [all, grid, report, graph] = await Promise.all(lines.map(cli));
     expect(all!.stdout).toMatch(/✓ billing +2024-03-01[\s\S]*✗ orders +2024-03-06 +failed .* load\n/);
+    expect(all!.stderr).toBe('');
     expect(grid!.stdout).toMatch(/extract +load +publish\n2024-03-06 .*✓ +✗ +!\n[\s\S]*2024-03-01 .*✓ +✓ +✓\n/);
     expect(report!.stdout).toBe('Wrote run.html\n');
     expect(await readFile(join(project.dir, 'run.html'), 'utf8')).toContain('<pre>no such table');

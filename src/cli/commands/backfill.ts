@@ -1,9 +1,9 @@
-import { type Command, InvalidArgumentError, Option } from 'commander';
+import { type Command, Option } from 'commander';
 import { type BackfillOptions, cancelBackfill, startBackfill } from '../../client/backfill.ts';
 import { withSession } from '../../client/session.ts';
 import { paramsFromText } from '../../client/start.ts';
 import { MAX_BACKFILL_PARALLEL } from '../../dag/backfill.ts';
-import { type CommonOptions, configOption, jsonOption, print, printJson } from '../options.ts';
+import { type CommonOptions, configOption, jsonOption, print, printJson, wholeNumber } from '../options.ts';
 import { type Pair, paramOption } from '../run-options.ts';
 import { followBackfill, planLines } from '../views/backfill.ts';
 
@@ -13,18 +13,17 @@ interface Options extends CommonOptions, Omit<BackfillOptions, 'params'> {
   cancel?: boolean;
 }
 
-function parseParallel(text: string): number {
-  if (/^[1-9]\d*$/.test(text) && Number(text) <= MAX_BACKFILL_PARALLEL) return Number(text);
-  throw new InvalidArgumentError(`Write a whole number from 1 to ${MAX_BACKFILL_PARALLEL}.`);
-}
-
 export default (command: Command): void => {
   command
     .argument('<dag>', "the DAG's name")
     .requiredOption('--from <date>', 'the first date: YYYY-MM-DD, or a full time')
     .requiredOption('--to <date>', 'the last date, which counts too')
     .addOption(paramOption())
-    .option('--parallel <n>', "how many dates run at once (default: the DAG's maxActiveRuns)", parseParallel)
+    .option(
+      '--parallel <n>',
+      "how many dates run at once (default: the DAG's maxActiveRuns)",
+      wholeNumber(1, MAX_BACKFILL_PARALLEL),
+    )
     .option('--newest-first', 'start with the last date')
     .option('--include-unknown', 'also run dates that are older than Temporal remembers')
     .option('--rerun', 'run every date from scratch, even one that succeeded or is unknown')

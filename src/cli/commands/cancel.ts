@@ -28,7 +28,7 @@ export default (command: Command): void => {
       if (stage === undefined && reason !== undefined) command.error('error: --reason goes with --stage');
       if (stage !== undefined && wait) command.error('error: --wait is for a whole run, not for --stage');
       return withSession(config, async (session) => {
-        const id = await findRun(session, { run, date });
+        const id = await findRun(session, { run, date }, 'change');
         if (stage === undefined) await cancelRun(session, id);
         else await commandRun(session, id, [{ type: 'cancel', stage, reason }]);
         if (!json) print(oneLine(`Cancelling ${stage === undefined ? '' : `${stage} in `}${id}.`));

@@ -1,10 +1,11 @@
 import { once } from 'node:events';
-import { type Command, InvalidArgumentError } from 'commander';
+import type { Command } from 'commander';
 import { findRun } from '../../client/find.ts';
 import { readLogs } from '../../client/logs.ts';
 import { withSession } from '../../client/session.ts';
 import { formatLine, type LogLine } from '../../logs/lines.ts';
-import { type CommonOptions, configOption, jsonOption } from '../options.ts';
+import { plain } from '../../report/plain.ts';
+import { type CommonOptions, configOption, jsonOption, wholeNumber } from '../options.ts';
 import { RUN_ARGUMENT, runDateOption } from '../run-options.ts';
 
 interface Options extends CommonOptions {
@@ -14,11 +15,6 @@ interface Options extends CommonOptions {
   tail?: number;
   timestamps?: boolean;
 }
-
-const wholeNumberFrom = (least: number) => (text: string) => {
-  if (!/^\d+$/.test(text) || Number(text) < least) throw new InvalidArgumentError(`Use a whole number from ${least}.`);
-  return Number(text);
-};
 
 function formatFor({ json, timestamps }: Options): (line: LogLine) => string {
   if (json) return (line) => `${JSON.stringify(line)}\n`;
@@ -30,9 +26,9 @@ export default (command: Command): void => {
     .argument('<run>', RUN_ARGUMENT)
     .argument('[stage]', 'a stage, or stage[item] (default: the one that failed or is running)')
     .addOption(runDateOption())
-    .option('--attempt <n>', 'this attempt (default: the latest)', wholeNumberFrom(1))
+    .option('--attempt <n>', 'this attempt (default: the latest)', wholeNumber(1))
     .option('-f, --follow', 'keep printing until the driver ends')
-    .option('--tail <n>', 'start this many lines before the end', wholeNumberFrom(0))
+    .option('--tail <n>', 'start this many lines before the end', wholeNumber(0))
     .option('--timestamps', "print each line's time")
     .addOption(jsonOption())
     .addOption(configOption())
@@ -41,7 +37,8 @@ export default (command: Command): void => {
         const id = await findRun(session, { run, date: options.date });
         const onNotice = (message: string) => void process.stderr.write(`${message}\n`);
         for await (const lines of readLogs(session, id, { ...options, stage, onNotice })) {
-          if (!process.stdout.write(lines.map(formatFor(options)).join(''))) await once(process.stdout, 'drain');
+          const text = lines.map(formatFor(options)).join('');
+          if (!process.stdout.write(process.stdout.isTTY ? plain(text) : text)) await once(process.stdout, 'drain');
         }
       }),
     );

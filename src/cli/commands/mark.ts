@@ -73,7 +73,7 @@ export default (command: Command): void => {
       const marking: RunCommand =
         as === 'approved' ? { type: 'approve', stage, reason } : { type: 'mark', stage, as, reason, output };
       return withSession(config, async (session) => {
-        const id = await findRun(session, { run, date });
+        const id = await findRun(session, { run, date }, 'change');
         const outcome = await commandRun(session, id, [marking]);
         await announce(session, `Marked ${stage} ${as} in ${id}.`, { id, ...outcome }, options);
       });

@@ -72,6 +72,8 @@ export default (command: Command): void => {
       }
       if (tag || dryRun) return command.error('error: --tag and --dry-run go with --failed');
       if (run === undefined) return command.error('error: name a run, or use --failed --date <date>');
-      return withSession(config, async (session) => retryOne(session, await findRun(session, { run, date }), options));
+      return withSession(config, async (session) =>
+        retryOne(session, await findRun(session, { run, date }, 'change'), options),
+      );
     });
 };

@@ -1,21 +1,16 @@
-import { type Command, InvalidArgumentError } from 'commander';
-import pLimit from 'p-limit';
+import type { Command } from 'commander';
 import { currentRuns } from '../../client/find.ts';
 import { readRun } from '../../client/inspect.ts';
 import { type Session, withSession } from '../../client/session.ts';
 import { millisOf } from '../../dag/state.ts';
+import { mapLimited } from '../../map-limited.ts';
+import { shellWord } from '../../shell-word.ts';
 import type { RunSummary } from '../../temporal/runs.ts';
-import { type CommonOptions, configOption, jsonOption, print, printJson } from '../options.ts';
+import { type CommonOptions, configOption, jsonOption, print, printJson, wholeNumber } from '../options.ts';
 import { gridLines } from '../views/lists.ts';
-import { shellWord } from '../views/text.ts';
 
 const AT_ONCE = 8;
 const PIPE_COLUMNS = 200;
-
-function count(text: string): number {
-  if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError('Write a whole number above 0.');
-  return Number(text);
-}
 
 /** A memo has stages only once its run has closed, so an open or terminated run is asked. */
 async function withStages(session: Session, run: RunSummary): Promise<RunSummary> {
@@ -28,7 +23,7 @@ async function withStages(session: Session, run: RunSummary): Promise<RunSummary
 export default (command: Command): void => {
   command
     .argument('<dag>', "the DAG's name")
-    .option('--limit <count>', 'how many runs, newest first', count, 20)
+    .option('--limit <count>', 'how many runs, newest first', wholeNumber(1), 20)
     .addOption(jsonOption())
     .addOption(configOption())
     .action((dag: string, options: CommonOptions & { limit: number }) =>
@@ -37,8 +32,7 @@ export default (command: Command): void => {
         const found = (await currentRuns(session, { dag })).slice(0, options.limit);
         // A DAG that is invalid now, or has left the config, still has its runs.
         const defined = project.dags.find(({ name }) => name === dag) ?? (found.length ? undefined : project.dag(dag));
-        const limit = pLimit(AT_ONCE);
-        const runs = await Promise.all(found.map((run) => limit(withStages, session, run)));
+        const runs = await mapLimited(found, AT_ONCE, (run) => withStages(session, run));
         if (options.json) return printJson(runs);
         if (runs.length === 0)
           return print(`There are no runs yet. Start one with \`sparkdag run ${shellWord(dag)}\`.`);

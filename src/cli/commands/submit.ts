@@ -11,7 +11,7 @@ import { SparkdagError } from '../../problems.ts';
 import { K8S } from '../../spark/keys.ts';
 import { describeSparkJob } from '../../spark/render.ts';
 import { listFiles, readFile, readText } from '../local-files.ts';
-import { type CommonOptions, configOption, jsonOption } from '../options.ts';
+import { type CommonOptions, configOption, jsonOption, wholeNumber } from '../options.ts';
 import { PREVIEW_ATTEMPT, printManifests } from '../views/manifests.ts';
 
 interface Options extends CommonOptions {
@@ -45,7 +45,6 @@ const matching = (pattern: RegExp, advice: string) => (text: string) => {
   return text;
 };
 const parseId = matching(/^\P{Cc}{1,200}$/u, 'Write 1 to 200 characters, such as orders-2027-01-31.');
-const parseCount = matching(/^([1-9]\d{0,2}|1000)$/, 'Write a whole number from 1 to 1000.');
 const parseDuration = matching(DURATION_PATTERN, 'Write a number and one unit, such as 90m or 2d.');
 
 const warn = (text: string): void => void process.stderr.write(`warning: ${text}\n`);
@@ -63,9 +62,7 @@ export default (command: Command): void => {
         'whether the job is safe to run again (default: never, as with spark-submit)',
       ).choices(['never', 'on-failure', 'always']),
     )
-    .option('--max-failures <count>', 'restart until this many attempts have failed', (text) =>
-      Number(parseCount(text)),
-    )
+    .option('--max-failures <count>', 'restart until this many attempts have failed', wholeNumber(1, 1000))
     .option(
       '--timeout <duration>',
       'stop the job after this long (default: 12h for an attempt, 24h in all)',

@@ -5,9 +5,10 @@ import type { Session } from '../../client/session.ts';
 import { isOpen, type StageState, type Unit } from '../../dag/state.ts';
 import { durationText, namedUnits, remarkOf } from '../../report/facts.ts';
 import { oneLine } from '../../report/plain.ts';
+import { shellWord } from '../../shell-word.ts';
 import { print, printJson } from '../options.ts';
 import { headline, holdUpOf, printRoom, stageLines, troubleLines } from './run.ts';
-import { clip, shellWord } from './text.ts';
+import { clip } from './text.ts';
 
 /** The lines that the live view needs beside its stages. */
 const FRAME_LINES = 6;

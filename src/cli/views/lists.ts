@@ -1,8 +1,9 @@
 import type { StageStatus } from '../../dag/state.ts';
 import { durationText, STATUSES } from '../../report/facts.ts';
 import { oneLine } from '../../report/plain.ts';
+import { shellWord } from '../../shell-word.ts';
 import type { RunSummary } from '../../temporal/runs.ts';
-import { clip, columnWidths, headings, paint, shellWord, signOf, statusText, table } from './text.ts';
+import { clip, columnWidths, headings, paint, signOf, statusText, table } from './text.ts';
 
 const brokenStages = ({ stages = [] }: RunSummary): string[] =>
   stages.filter(([, status]) => status === 'failed' || status === 'cancelled').map(([name]) => name);
@@ -83,4 +84,15 @@ export const staleLines = (stale: readonly RunSummary[]): string[] =>
     : [
         'These runs waited on this one and are now stale. Run them again, in this order, once it has succeeded:',
         ...stale.map(({ id, dag, date }) => `  ${oneLine(dag)} ${date}  ${shellWord(id)}`),
+      ];
+
+const UNPLANNED_LISTED = 20;
+
+export const unplannedLines = (runs: readonly Pick<RunSummary, 'id' | 'status'>[]): string[] =>
+  runs.length === 0
+    ? []
+    : [
+        'These runs have no plan, so their dates are not known. `sparkdag status <id>` says why:',
+        ...runs.slice(0, UNPLANNED_LISTED).map(({ id, status }) => `  ${shellWord(id)}  ${status}`),
+        ...(runs.length > UNPLANNED_LISTED ? [`  and ${runs.length - UNPLANNED_LISTED} more`] : []),
       ];

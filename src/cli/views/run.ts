@@ -16,7 +16,8 @@ import {
 } from '../../report/facts.ts';
 import { oneLine, plain } from '../../report/plain.ts';
 import { CAUSES } from '../../restart/causes.ts';
-import { clip, columnWidths, headings, paint, shellWord, signOf, statusText, table } from './text.ts';
+import { shellWord } from '../../shell-word.ts';
+import { clip, columnWidths, headings, paint, signOf, statusText, table } from './text.ts';
 
 export interface Room {
   /** The most stages and items to list. */

@@ -3,11 +3,11 @@ import { linksOf } from '../../client/links.ts';
 import type { Session } from '../../client/session.ts';
 import { isWorkerPolling, noWorkerText } from '../../client/workers.ts';
 import { oneLine } from '../../report/plain.ts';
+import { shellWord } from '../../shell-word.ts';
 import type { RunSummary } from '../../temporal/runs.ts';
 import { print, printJson } from '../options.ts';
 import { followRun } from './follow.ts';
 import { staleLines } from './lists.ts';
-import { shellWord } from './text.ts';
 
 export interface FollowOptions {
   wait?: boolean;

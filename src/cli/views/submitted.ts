@@ -1,11 +1,9 @@
-import { explainGrpc, type Session } from '../../client/session.ts';
+import { withSession } from '../../client/session.ts';
 import { forgetSucceededJob, type SubmitOptions, submitJob } from '../../client/submit.ts';
-import { loadProject } from '../../config/load.ts';
 import { findConfig } from '../../config/locate.ts';
 import { Project } from '../../config/project.ts';
 import type { SubmittedJob } from '../../import/submitted-job.ts';
 import { Clusters } from '../../kubernetes/clusters.ts';
-import { connectTemporal } from '../../temporal/connection.ts';
 import type { CommonOptions } from '../options.ts';
 import { announce, type FollowOptions } from './started.ts';
 
@@ -22,19 +20,16 @@ export async function submitAndFollow(
   options: CommonOptions & FollowOptions & SubmitOptions,
   warn: (text: string) => void,
 ): Promise<void> {
-  const file = options.config ?? findConfig();
-  const project = file ? await loadProject(file) : new Project({}, process.cwd());
-  const session: Session = { project, temporal: await connectTemporal(project.sandbox) };
-  const clusters = new Clusters(project);
-  try {
-    const submitted = await submitJob(session, clusters, job, { ...options, warn });
-    const { id, outcome } = submitted;
-    const facts = { id, outcome };
-    await announce(session, SENTENCES[outcome](id), facts, options);
-    await forgetSucceededJob(session, clusters, submitted).catch((error: Error) => warn(error.message));
-  } catch (error) {
-    throw explainGrpc(session, error);
-  } finally {
-    await Promise.all([session.temporal.connection.close(), clusters.close()]);
-  }
+  await withSession(options.config ?? findConfig() ?? new Project({}, process.cwd()), async (session) => {
+    const clusters = new Clusters(session.project);
+    try {
+      const submitted = await submitJob(session, clusters, job, { ...options, warn });
+      const { id, outcome } = submitted;
+      const facts = { id, outcome };
+      await announce(session, SENTENCES[outcome](id), facts, options);
+      await forgetSucceededJob(session, clusters, submitted).catch((error: Error) => warn(error.message));
+    } finally {
+      await clusters.close();
+    }
+  });
 }

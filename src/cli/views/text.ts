@@ -52,5 +52,3 @@ export function table(rows: readonly (readonly string[])[]): string[] {
 }
 
 export const headings = (...names: string[]): string[] => names.map((name) => name && paint('dim', name));
-
-export { shellWord } from '../../shell-word.ts';

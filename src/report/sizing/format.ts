@@ -1,4 +1,6 @@
 import { formatMillis } from '../../duration.ts';
+import { type Html, html } from '../html.ts';
+import { oneLine } from '../plain.ts';
 import {
   formatBytes,
   formatMebibytes,
@@ -11,8 +13,6 @@ import {
 } from './sizing.ts';
 
 type Row = [label: string, text: string];
-
-const NOTHING = 'No Spark stage has run, so there is nothing to size.';
 
 function memoryText({ requested, peak }: RoleUsage): string {
   const against = (used: number, size: number) =>
@@ -53,16 +53,14 @@ const rowsOf = ({ measured, suggestions, notes }: StageSizing): Row[] => [
 
 export function sizingText(sizings: readonly StageSizing[]): string {
   // A job names its own Spark stages, so a name may hold a terminal's control characters.
-  const line = ([label, text]: Row) => `  ${label.padEnd(14)} ${text.replace(/\p{Cc}+/gu, ' ')}`;
-  return sizings.map((sizing) => [sizing.stage, ...rowsOf(sizing).map(line)].join('\n')).join('\n\n') || NOTHING;
+  const line = ([label, text]: Row) => `  ${label.padEnd(14)} ${oneLine(text)}`;
+  return sizings.map((sizing) => [sizing.stage, ...rowsOf(sizing).map(line)].join('\n')).join('\n\n');
 }
 
-const escaped = (text: string): string => text.replace(/[&<>"']/g, (mark) => `&#${mark.charCodeAt(0)};`);
-
 /** A fragment with a heading and a table for each stage. */
-export function sizingHtml(sizings: readonly StageSizing[]): string {
-  const row = ([label, text]: Row) => `<tr><th scope="row">${label}</th><td>${escaped(text)}</td></tr>`;
+export function sizingHtml(sizings: readonly StageSizing[]): Html {
+  const row = ([label, text]: Row) => html`<tr><th scope="row">${label}</th><td>${text}</td></tr>\n`;
   const table = (sizing: StageSizing) =>
-    `<h3>${escaped(sizing.stage)}</h3>\n<table class="sizing">\n${rowsOf(sizing).map(row).join('\n')}\n</table>`;
-  return sizings.map(table).join('\n') || `<p>${NOTHING}</p>`;
+    html`<h3>${sizing.stage}</h3>\n<table class="sizing">\n${rowsOf(sizing).map(row)}</table>\n`;
+  return html`${sizings.map(table)}`;
 }

@@ -1,10 +1,10 @@
 import { posix } from 'node:path';
-import pLimit from 'p-limit';
 import type { Session } from '../../client/session.ts';
 import type { Project } from '../../config/project.ts';
 import { sparkLevels } from '../../dag/levels.ts';
 import type { RunResult } from '../../dag/protocol.ts';
 import { type StageState, unitName, unitsOf } from '../../dag/state.ts';
+import { mapLimited } from '../../map-limited.ts';
 import { mergeLevels } from '../../merge.ts';
 import { messageOf, SparkdagError } from '../../problems.ts';
 import type { SparkOptions } from '../../spark/options.ts';
@@ -32,13 +32,10 @@ export async function sizingOf({ project }: Session, { plan, state }: RunResult)
       sizings.push({ stage: stage.name, suggestions: [], notes: [`Nothing was measured: ${messageOf(error)}.`] });
       continue;
     }
-    const limit = pLimit(LOGS_AT_ONCE);
-    const evidence = await Promise.all(
-      attempts.map(async ({ appId, ...attempt }): Promise<Evidence> => {
-        if (!appId) return { ...attempt, gap: 'is unknown, as the run no longer names it' };
-        return { ...attempt, ...(await limit(() => readEventLog(store, appId))) };
-      }),
-    );
+    const evidence = await mapLimited(attempts, LOGS_AT_ONCE, async ({ appId, ...attempt }): Promise<Evidence> => {
+      if (!appId) return { ...attempt, gap: 'is unknown, as the run no longer names it' };
+      return { ...attempt, ...(await readEventLog(store, appId)) };
+    });
     store.close();
     const isWhole = unitsOf(stage).every((unit) => unit.attempts.at(-1)?.verdict?.cause === 'succeeded');
     sizings.push(advise(stage.name, evidence, stage.status === 'succeeded' && isWhole));
@@ -65,7 +62,7 @@ async function storeOf(project: Project, dagName: string, stageName: string): Pr
   const levels = sparkLevels(project.config, dag, stage);
   const { conf } = describeSparkJob(levels);
   const dir = conf['spark.eventLog.dir'];
-  if (!dir || conf['spark.eventLog.enabled'] !== 'true')
+  if (!dir || conf['spark.eventLog.enabled']?.trim().toLowerCase() !== 'true')
     throw new SparkdagError("the stage writes no event log. Set `eventLog`, such as 's3a://lake/spark-events'");
   return openStore(onHost(dir.replace(/^file:\/+/, '/'), mergeLevels(levels) as SparkOptions), conf);
 }

@@ -111,8 +111,8 @@ describe('presentation', () => {
 
   test('names stay text', () => {
     const sizings = [advise('<b>&', [attempt({ skew: { name: '<script>\u001b[2J' } })], true)];
-    expect(sizingHtml(sizings)).not.toMatch(/<b>|<script/);
-    expect(sizingHtml(sizings)).toContain('&#60;script&#62;');
+    expect(sizingHtml(sizings).text).not.toMatch(/<b>|<script/);
+    expect(sizingHtml(sizings).text).toContain('&#60;script&#62;');
     expect(sizingText(sizings)).not.toContain('\u001b');
   });
 });

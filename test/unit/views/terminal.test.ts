@@ -4,8 +4,9 @@ import { describe, expect, it } from 'vitest';
 import { changeLog } from '../../../src/cli/views/follow.ts';
 import { gridLines } from '../../../src/cli/views/lists.ts';
 import { runLines, stageLines } from '../../../src/cli/views/run.ts';
-import { clip, shellWord } from '../../../src/cli/views/text.ts';
+import { clip } from '../../../src/cli/views/text.ts';
 import { plain } from '../../../src/report/plain.ts';
+import { shellWord } from '../../../src/shell-word.ts';
 import { at, attempt, failedRun, ran, runOf } from './snapshots.ts';
 
 const room = { rows: 100, columns: 200 };
