@@ -1,11 +1,28 @@
+import type { MemoryKind } from '../spark/attempt.ts';
+
 /** What a cause spends: `loss` the preemption budget, `failure` the failure budget; `fatal` is never retried. */
 export type CauseClass = 'success' | 'loss' | 'failure' | 'fatal';
 
+interface Traits {
+  class: CauseClass;
+  /** What a person should do. */
+  next: string;
+  /** The memory that ran out, of which the next attempt gets more. */
+  grows?: MemoryKind;
+  /** There was no room. For a job on spot nodes, the next attempt looks on demand. */
+  lacksCapacity?: boolean;
+  /** No restart rule can change what it does. */
+  isFixed?: boolean;
+}
+
 const restarted = 'Nothing is wrong with the job. If it keeps happening, set `placement: "on-demand"`.';
 
-/** Why an attempt ended. The names are stable: users write them in restart rules and dashboards. */
+/**
+ * Why an attempt ended. The names are stable: users write them in restart rules and dashboards. A new cause is an entry
+ * here and a line that finds it: in LOG_SIGNS, KUBELET_REASONS or DISRUPTIONS.
+ */
 export const CAUSES = {
-  succeeded: { class: 'success', next: '' },
+  succeeded: { class: 'success', isFixed: true, next: '' },
 
   evicted: { class: 'loss', next: restarted },
   preempted: { class: 'loss', next: 'Give the job a higher PriorityClass, or add capacity.' },
@@ -21,13 +38,26 @@ export const CAUSES = {
 
   unknown: {
     class: 'fatal',
+    isFixed: true,
     next: "Check that the driver is dead and look at the job's output, then retry the stage or mark it succeeded.",
   },
 
-  'driver-oom': { class: 'failure', next: 'Raise `driver.memoryOverhead`, or `memory` in a container stage.' },
-  'driver-heap-oom': { class: 'failure', next: 'Raise `driver.memory`, or collect less to the driver.' },
-  'executor-oom': { class: 'failure', next: 'Raise `executor.memoryOverhead`.' },
-  'executor-heap-oom': { class: 'failure', next: 'Raise `executor.memory`, or use more partitions.' },
+  'driver-oom': {
+    class: 'failure',
+    grows: 'driverOverhead',
+    next: 'Raise `driver.memoryOverhead`, or `memory` in a container stage.',
+  },
+  'driver-heap-oom': {
+    class: 'failure',
+    grows: 'driverHeap',
+    next: 'Raise `driver.memory`, or collect less to the driver.',
+  },
+  'executor-oom': { class: 'failure', grows: 'executorOverhead', next: 'Raise `executor.memoryOverhead`.' },
+  'executor-heap-oom': {
+    class: 'failure',
+    grows: 'executorHeap',
+    next: 'Raise `executor.memory`, or use more partitions.',
+  },
   'disk-limit': { class: 'fatal', next: "Raise the pod's ephemeral storage limit, or give it a scratch volume." },
 
   application: { class: 'failure', next: 'Read the log, fix the job or its input, then retry.' },
@@ -39,7 +69,11 @@ export const CAUSES = {
   image: { class: 'fatal', next: "Fix the image's name, tag or pull secret, then retry." },
   'image-pull': { class: 'failure', next: "Check the image's name and pull secret, and that the registry is up." },
   'missing-resource': { class: 'fatal', next: "Create it in the job's namespace, or fix its name, then retry." },
-  unschedulable: { class: 'failure', next: "Add capacity, or change the job's size, selectors or tolerations." },
+  unschedulable: {
+    class: 'failure',
+    lacksCapacity: true,
+    next: "Add capacity, or change the job's size, selectors or tolerations.",
+  },
   forbidden: { class: 'fatal', next: '`sparkdag doctor` prints the missing permission.' },
   'pod-security': { class: 'fatal', next: "Make the job meet the namespace's Pod Security level, then retry." },
   quota: { class: 'fatal', next: "Raise the namespace's quota, make the job smaller, or limit jobs with a pool." },
@@ -50,7 +84,11 @@ export const CAUSES = {
   invalid: { class: 'fatal', next: 'Fix the definition, deploy it, then retry.' },
 
   'start-timeout': { class: 'failure', next: "Read the pod's events, or raise `timeouts.start`." },
-  'no-executors': { class: 'failure', next: 'Make room for the executors, or limit jobs with a pool.' },
+  'no-executors': {
+    class: 'failure',
+    lacksCapacity: true,
+    next: 'Make room for the executors, or limit jobs with a pool.',
+  },
   'did-not-exit': {
     class: 'fatal',
     next: "Check the job's output, then mark the stage or retry it. End the job's own threads, or call System.exit.",
@@ -58,12 +96,14 @@ export const CAUSES = {
   timeout: { class: 'failure', next: 'Find out why it was slow, or raise `timeouts.attempt`.' },
   'stage-timeout': { class: 'fatal', next: 'Find out what held it up, or raise the limit, then retry.' },
 
-  cancelled: { class: 'fatal', next: 'Retry the stage when it should run again.' },
+  cancelled: { class: 'fatal', isFixed: true, next: 'Retry the stage when it should run again.' },
   /** The run was reset or resumed, and the attempt that it remembered left no outcome. A person asked, so it runs again. */
-  superseded: { class: 'loss', next: 'Nothing: the stage runs again.' },
-} as const satisfies Record<string, { class: CauseClass; next: string }>;
+  superseded: { class: 'loss', isFixed: true, next: 'Nothing: the stage runs again.' },
+} as const satisfies Record<string, Traits>;
 
 export type Cause = keyof typeof CAUSES;
+
+export const traitsOf = (cause: Cause): Traits => CAUSES[cause];
 
 export interface Verdict {
   cause: Cause;

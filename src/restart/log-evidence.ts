@@ -6,6 +6,8 @@ const EXCEPTION =
 const LOGGER_LINE = /^(?:\d\d\/\d\d\/\d\d [\d:]+ (?:INFO|DEBUG) |\{"ts":"[^"]*","level":"(?:INFO|DEBUG)")/;
 const STACK_FRAME = /^\s+(?:at |\.\.\. \d+ more)/;
 const OUT_OF_MEMORY_EXIT = /^Terminating due to (java\.lang\.OutOfMemoryError.*)/m;
+const TOO_MANY_EXECUTORS_LOST_EXIT = 11;
+const CLASS_NOT_FOUND_EXIT = 101;
 const TAIL_LINES = 20;
 const TAIL_CHARACTERS = 2000;
 
@@ -33,18 +35,37 @@ export function rootException(log: string): string | undefined {
   return root && clip(root.trim());
 }
 
-/** A more exact cause than `application`, when the log shows one. */
+interface Signs {
+  exitCode: number;
+  log: string;
+  /** The error that ended the program. */
+  failure: string;
+  /** The same where executors caused it, and else empty. */
+  inExecutors: string;
+}
+
+/** The first that matches wins. */
+const LOG_SIGNS: [Cause, (signs: Signs) => boolean][] = [
+  ['main-not-found', ({ exitCode }) => exitCode === CLASS_NOT_FOUND_EXIT],
+  ['executor-oom', ({ inExecutors }) => /OOMKilled|possible container OOM/.test(inExecutors)],
+  [
+    'executor-heap-oom',
+    ({ inExecutors }) => /OutOfMemoryError|\(JVM OOM\)|exited with exit code (3|52)\b/.test(inExecutors),
+  ],
+  [
+    'driver-heap-oom',
+    ({ failure, log }) => /java\.lang\.OutOfMemoryError/.test(failure) || OUT_OF_MEMORY_EXIT.test(log),
+  ],
+  ['main-not-found', ({ log }) => /python[\d.]*: can't open file|Error: Failed to load class/.test(log)],
+  ['forbidden', ({ failure }) => /is forbidden: User "system:serviceaccount:/.test(failure)],
+];
+
+/** A more exact cause than `application` for a Spark driver, when its exit code or its log shows one. */
 export function causeInLog(log: string, exitCode: number): Cause | undefined {
-  const TOO_MANY_EXECUTORS_LOST = 11;
-  const failure = exitCode === TOO_MANY_EXECUTORS_LOST ? log : finalFailure(log).join('\n');
-  const isInExecutor = exitCode === TOO_MANY_EXECUTORS_LOST || failure.includes('Job aborted due to stage failure');
-  if (isInExecutor && /OOMKilled|possible container OOM/.test(failure)) return 'executor-oom';
-  if (isInExecutor && /OutOfMemoryError|\(JVM OOM\)|exited with exit code (?:3|52)\b/.test(failure))
-    return 'executor-heap-oom';
-  if (/java\.lang\.OutOfMemoryError/.test(failure) || OUT_OF_MEMORY_EXIT.test(log)) return 'driver-heap-oom';
-  if (/python[\d.]*: can't open file|Error: Failed to load class/.test(log)) return 'main-not-found';
-  if (/is forbidden: User "system:serviceaccount:/.test(failure)) return 'forbidden';
-  return undefined;
+  const lostExecutors = exitCode === TOO_MANY_EXECUTORS_LOST_EXIT;
+  const failure = lostExecutors ? log : finalFailure(log).join('\n');
+  const inExecutors = lostExecutors || failure.includes('Job aborted due to stage failure') ? failure : '';
+  return LOG_SIGNS.find(([, shows]) => shows({ exitCode, log, failure, inExecutors }))?.[0];
 }
 
 /** Why the driver has no executor, if its log says that it is asking for one. */

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { DURATION_PATTERN, type Duration, toMillis } from '../duration.ts';
 import { mergeLevels } from '../merge.ts';
-import { CAUSES, type Cause } from './causes.ts';
+import { CAUSES, type Cause, traitsOf } from './causes.ts';
 import type { Limits, RestartPolicy } from './policy.ts';
 
 export const durationSchema = z.custom<Duration>(
@@ -13,16 +13,10 @@ const modeSchema = z.enum(['on-failure', 'never', 'always']);
 
 const ruleSchema = z
   .strictObject({
+    /** The job's own exit codes to match. Default: any ending. */
     exitCodes: z.array(z.int().min(1).max(255)).optional(),
-    causes: z
-      .array(
-        z.enum(
-          Object.keys(CAUSES).filter(
-            (cause) => !['succeeded', 'cancelled', 'superseded', 'unknown'].includes(cause),
-          ) as Cause[],
-        ),
-      )
-      .optional(),
+    /** The causes to match. Default: any. */
+    causes: z.array(z.enum((Object.keys(CAUSES) as Cause[]).filter((cause) => !traitsOf(cause).isFixed))).optional(),
     /** `fail` ends the stage, `retry` spends the failure budget, and `preemption` spends the preemption budget. */
     action: z.enum(['fail', 'retry', 'preemption']),
   })
@@ -41,7 +35,7 @@ const settingsSchema = z.strictObject({
   backoff: z.strictObject({ initial: durationSchema.nullish(), max: durationSchema.nullish() }).nullish(),
   /** Memory that ran out is multiplied by `factor` (default 1.5), up to `max` times what was configured (default 3). */
   memory: z.strictObject({ factor: z.number().min(1).nullish(), max: z.number().min(1).nullish() }).nullish(),
-  /** The first rule that matches replaces what the cause would do. */
+  /** The first rule that matches replaces what the cause would do. Default: none. */
   rules: z.array(ruleSchema).nullish(),
 });
 

@@ -1,6 +1,6 @@
 import { backoffMillis } from '../duration.ts';
-import type { Adjustments, MemoryKind } from '../spark/attempt.ts';
-import { CAUSES, type Cause, type CauseClass, type Verdict } from './causes.ts';
+import type { Adjustments } from '../spark/attempt.ts';
+import { CAUSES, type Cause, type CauseClass, traitsOf, type Verdict } from './causes.ts';
 
 /** A stage's `restart` with its defaults applied. Times are in milliseconds. */
 export interface RestartPolicy {
@@ -41,13 +41,6 @@ export const NOTHING_SPENT: Spent = { failures: 0, preemptions: 0, adjustments: 
 /** A streaming driver that lasted this long was healthy, so its earlier troubles are forgotten. */
 const HEALTHY_AFTER_MS = 10 * 60_000;
 
-const MEMORY_AT_FAULT: Partial<Record<Cause, MemoryKind>> = {
-  'driver-oom': 'driverOverhead',
-  'driver-heap-oom': 'driverHeap',
-  'executor-oom': 'executorOverhead',
-  'executor-heap-oom': 'executorHeap',
-};
-
 const RULE_CLASSES = { fail: 'fatal', retry: 'failure', preemption: 'loss' } as const;
 
 /** What follows an attempt. `random` is in [0, 1). */
@@ -64,10 +57,7 @@ export function nextStep(
 
   const wasHealthy = isAlways && ranMs >= HEALTHY_AFTER_MS;
   const earlier = wasHealthy ? { ...before, failures: 0, preemptions: 0 } : before;
-  const lacksSpot =
-    Boolean(policy.usesSpot) &&
-    !earlier.adjustments.onDemand &&
-    ['unschedulable', 'no-executors'].includes(verdict.cause);
+  const lacksSpot = Boolean(policy.usesSpot && !earlier.adjustments.onDemand && traitsOf(verdict.cause).lacksCapacity);
   const kind = classOf(policy, verdict) ?? (lacksSpot ? 'loss' : CAUSES[verdict.cause].class);
   const isLoss = kind === 'loss';
   const failures = earlier.failures + (isLoss ? 0 : 1);
@@ -92,7 +82,7 @@ export function nextStep(
 }
 
 function classOf(policy: RestartPolicy, { cause, exitCode }: Verdict): CauseClass | undefined {
-  if (cause === 'unknown' || cause === 'cancelled') return 'fatal';
+  if (traitsOf(cause).isFixed) return undefined;
   // The exit code of a driver that infrastructure stopped is not the job's own.
   const ownCode = CAUSES[cause].class === 'loss' ? undefined : exitCode;
   const rule = policy.rules.find(
@@ -102,7 +92,7 @@ function classOf(policy: RestartPolicy, { cause, exitCode }: Verdict): CauseClas
 }
 
 function adjust({ memory }: RestartPolicy, before: Adjustments, cause: Cause, onDemand: boolean): Adjustments {
-  const kind = MEMORY_AT_FAULT[cause];
+  const kind = traitsOf(cause).grows;
   const grown = kind && {
     ...before.memory,
     [kind]: Math.min(memory.max, (before.memory?.[kind] ?? 1) * memory.factor),

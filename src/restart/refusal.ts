@@ -1,17 +1,6 @@
+import { toAmount } from '../spark/sizes.ts';
 import type { Notice, Verdict } from './causes.ts';
 import { clip } from './log-evidence.ts';
-
-const SUFFIXES: Record<string, number> = {
-  m: 1e-3,
-  k: 1e3,
-  M: 1e6,
-  G: 1e9,
-  T: 1e12,
-  Ki: 2 ** 10,
-  Mi: 2 ** 20,
-  Gi: 2 ** 30,
-  Ti: 2 ** 40,
-};
 
 /**
  * What it means that the API server would not create one of an attempt's objects: wait, or give up. A server that has
@@ -42,10 +31,8 @@ export function judgeRefusal(
 /** The message ends `requested: cpu=8, used: cpu=0, limited: cpu=4`. */
 function exceedsWholeQuota(message: string): boolean {
   const amounts = (label: string) => {
-    const pairs = new RegExp(`${label}: (\\S+)`).exec(message)?.[1]?.matchAll(/([^,=]+)=([\d.]+)([A-Za-z]*)/g) ?? [];
-    return new Map(
-      [...pairs].map(([, resource, amount, suffix]) => [resource, Number(amount) * (SUFFIXES[suffix ?? ''] ?? 1)]),
-    );
+    const pairs = new RegExp(`${label}: (\\S+)`).exec(message)?.[1]?.matchAll(/([^,=]+)=([\d.]+[A-Za-z]*)/g) ?? [];
+    return new Map([...pairs].map(([, resource, quantity = '']) => [resource, toAmount(quantity)]));
   };
   const limited = amounts('limited');
   // A quota of zero is how a namespace is put on hold, so it is waited for.

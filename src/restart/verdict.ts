@@ -39,7 +39,6 @@ const KUBELET_REASONS: [RegExp, Cause][] = [
 ];
 
 const SIGNAL_EXITS = [137, 143];
-const CLASS_NOT_FOUND_EXIT = 101;
 
 /** Why an attempt ended. Only the Spark container's own exit, undisturbed, makes a success. */
 export function judge(evidence: Evidence): Verdict {
@@ -75,11 +74,7 @@ function ownEnd(exit: V1ContainerStateTerminated, evidence: Evidence): Verdict |
   }
   const log = evidence.log ?? '';
   const isSpark = evidence.pod.metadata?.labels?.['spark-role'] === 'driver';
-  const cause = isSpark
-    ? exitCode === CLASS_NOT_FOUND_EXIT
-      ? 'main-not-found'
-      : causeInLog(log, exitCode)
-    : undefined;
+  const cause = isSpark ? causeInLog(log, exitCode) : undefined;
   const signal = SIGNAL_EXITS.includes(exitCode)
     ? 'it was stopped by a signal that Kubernetes did not send'
     : undefined;

@@ -10,11 +10,14 @@ export function toMebibytes(size: string): number {
   return Math.floor((Number(amount) * 1024 ** powerOf(unit)) / MEBIBYTE);
 }
 
-/** A size in Kubernetes' notation, in MiB, or NaN. */
-export function quantityToMebibytes(size: string): number {
-  const [, amount, unit = 'b'] = QUANTITY.exec(size) ?? [];
-  return (Number(amount) * (unit.endsWith('i') ? 1024 : 1000) ** powerOf(unit)) / MEBIBYTE;
+/** A quantity in Kubernetes' notation as a plain number, or NaN. */
+export function toAmount(quantity: string): number {
+  if (quantity.endsWith('m')) return toCores(quantity);
+  const [, amount, unit = 'b'] = QUANTITY.exec(quantity) ?? [];
+  return Number(amount) * (unit.endsWith('i') ? 1024 : 1000) ** powerOf(unit);
 }
+
+export const quantityToMebibytes = (size: string): number => toAmount(size) / MEBIBYTE;
 
 /** `500m` or `1.5` as a number of cores, or NaN. */
 export function toCores(cpu: string): number {
