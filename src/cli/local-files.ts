@@ -1,6 +1,7 @@
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { SparkdagError } from '../problems.ts';
+import { decodeText } from '../spark/text-files.ts';
 
 /** `0` is standard input. */
 export function readFile(path: string | 0): Uint8Array {
@@ -11,14 +12,7 @@ export function readFile(path: string | 0): Uint8Array {
   }
 }
 
-export function readText(path: string | 0): string {
-  const content = readFile(path);
-  try {
-    return new TextDecoder('utf-8', { fatal: true }).decode(content).replace(/\r\n?/g, '\n');
-  } catch {
-    throw new SparkdagError(`${path || 'Standard input'} is not UTF-8 text. Save it as UTF-8.`);
-  }
-}
+export const readText = (path: string | 0): string => decodeText(readFile(path), path || 'Standard input');
 
 /** The size of a file, or undefined where there is none. */
 export function sizeOf(path: string): number | undefined {

@@ -1,14 +1,12 @@
 import { posix } from 'node:path';
-import { scheduleSchema } from '../dag/ticks.ts';
 import { localPath } from '../spark/job-files.ts';
-import { ENV_PREFIX, FILE_LISTS, K8S, ROLES } from '../spark/keys.ts';
+import { FILE_LISTS, FILL_IN, IMAGE_ZONE, K8S, ROLES } from '../spark/keys.ts';
 import { sparkOptionsSchema } from '../spark/options.ts';
 import { CREDENTIAL_FILE_KEYS } from '../spark/steps/credentials.ts';
 import { Call } from './code.ts';
-import { type Fields, type ImportedDag, type ImportedJob, objectAt, textsOf } from './imported.ts';
+import { type Fields, type FindFile, type ImportedJob, objectAt, textsOf } from './imported.ts';
 import { hasMarks, type Placeholders } from './placeholders.ts';
 
-export const FILL_IN = 'fill-me-in';
 const MOST_SHIPPED_BYTES = 500_000;
 
 /** The settings that were about spark-submit itself, or that sparkdag decides. */
@@ -38,12 +36,9 @@ export function dropOwnSettings({ conf, notes }: ImportedJob): void {
   }
 }
 
-/** Finds a file that a job names. The path that comes back is relative to where the module will be saved. */
-export type FindFile = (path: string) => { path: string; bytes: number } | undefined;
-
 /** Adds what the job needs in order to mean here what it meant before. */
-export function adapt(job: ImportedJob, dag: ImportedDag, placeholders: Placeholders, findFile: FindFile): void {
-  const { fields, conf, notes } = job;
+export function adapt(job: ImportedJob, placeholders: Placeholders, findFile: FindFile): void {
+  const { fields, notes } = job;
   const note = (at: string, text: string) => notes.push({ at, text });
   if (!fields.image && !ROLES.every((role) => objectAt(fields, [role]).image)) {
     fields.image = `${FILL_IN}:1`;
@@ -60,21 +55,8 @@ export function adapt(job: ImportedJob, dag: ImportedDag, placeholders: Placehol
     note('expandVariables', "As before, Kubernetes replaces $(NAME) with the pod's variable, and $$ with $.");
   }
 
-  // A stage's SQL time zone is its DAG's, where Spark's own default is the JVM's.
-  const driver = objectAt(fields, ['driver']);
-  const ownZone =
-    /-Duser\.timezone=(\S+)/.exec(String(driver.javaOptions))?.[1] ??
-    (driver.env as Fields)?.TZ ??
-    (fields.env as Fields)?.TZ ??
-    conf.get(`${ENV_PREFIX.driver}TZ`);
-  if (ownZone && scheduleSchema.shape.timeZone.safeParse(ownZone).success) fields.timeZone = ownZone;
-  else if (ownZone) {
-    if (!conf.has('spark.sql.session.timeZone'))
-      note('conf', "Spark SQL followed the JVM's zone. Set timeZone to that zone, or it uses the DAG's.");
-  } else if ((dag.schedule?.timeZone ?? 'UTC') !== 'UTC') {
-    fields.timeZone = 'UTC';
-    note('timeZone', "The schedule's zone did not reach the job. Remove this line to run the job in that zone too.");
-  }
+  fields.timeZone = IMAGE_ZONE;
+  note('timeZone', "As before, the image or the job's own TZ sets its zone. Without this line, the DAG does.");
   placeFiles(job, placeholders, findFile);
 }
 
@@ -102,14 +84,13 @@ function placeFiles({ fields, conf, notes }: ImportedJob, placeholders: Placehol
   for (const field of Object.keys(FILE_LISTS))
     fields[field] &&= (fields[field] as string[]).map((uri) => place(field, uri));
 
-  const readHere = (at: string, what: string, path: unknown): string | undefined => {
-    const found = findFile(placeholders.sample(String(path)).replace(/^file:(\/\/)?/, ''));
+  // A file that is missing keeps its place, so that `check` asks for it.
+  const readHere = (at: string, what: string, written: unknown): string => {
+    const path = placeholders.sample(String(written)).replace(/^file:(\/\/)?/, '');
+    const found = findFile(path);
     if (!found)
-      notes.push({
-        at,
-        text: `Not carried over: the ${what} ${placeholders.sample(String(path))}, which is not on this machine.`,
-      });
-    return found?.path;
+      notes.push({ at, text: `The ${what} ${path} is not on this machine. Bring it, and write its path here.` });
+    return found?.path ?? path;
   };
   for (const role of ROLES) {
     const pod = objectAt(fields, [role]);
@@ -124,10 +105,7 @@ function placeFiles({ fields, conf, notes }: ImportedJob, placeholders: Placehol
   }
   for (const key of CREDENTIAL_FILE_KEYS) {
     const value = conf.get(key);
-    if (typeof value !== 'string' || !localPath(value)) continue;
-    const path = readHere('conf', key, value);
-    if (path) conf.set(key, path);
-    else conf.delete(key);
+    if (typeof value === 'string' && localPath(value)) conf.set(key, readHere('conf', key, value));
   }
   const confFiles = objectAt(fields, ['confFiles']);
   for (const [name, path] of Object.entries(confFiles)) confFiles[name] = readHere('confFiles', 'conf file', path);

@@ -1,6 +1,6 @@
-import { ENV_PREFIX, K8S, ROLES } from '../spark/keys.ts';
+import { ENV_PREFIX, FILL_IN, K8S, ROLES } from '../spark/keys.ts';
 import { MASK } from '../spark/redact.ts';
-import { isSensitive, replaceSpans, type Span, secretSpans } from '../spark/sensitive.ts';
+import { flagBefore, isSensitive, replaceSpans, type Span, secretSpans } from '../spark/sensitive.ts';
 import { Call, isRecord } from './code.ts';
 import { type Fields, type ImportedJob, mapTexts, objectAt } from './imported.ts';
 import { holdsSecret, isSecretName, type Placeholder, type Placeholders } from './placeholders.ts';
@@ -80,8 +80,7 @@ export class Credentials {
   /** Puts `$(NAME)` in the place of each credential in a command line. */
   private fromWords(words: string[], define: (name: string, key: string) => void): string[] {
     return words.map((word, index) => {
-      const previous = words[index - 1] ?? '';
-      const flag = /^--?[\w.-]+$/.test(previous) && !word.startsWith('--') ? previous : '';
+      const flag = flagBefore(word, words[index - 1]);
       return replaceSpans(word, this.spansIn(flag, word), (found) => {
         const label = /([\w.-]+)[= ]["']?$/.exec(word.slice(0, word.indexOf(found)))?.[1] ?? flag;
         const key = this.keyFor(this.placeholders.sole(found)?.name ?? label, found);
@@ -124,8 +123,8 @@ export class Credentials {
       (span) => !isSecretName(this.placeholders.sole(text.slice(...span))?.name ?? ''),
     );
     if (spans.length > 0)
-      notes.push({ text: `Not carried over: a credential in ${place}, now ${MASK}. Pass it in another way.` });
-    return replaceSpans(text, spans, () => MASK);
+      notes.push({ text: `Not carried over: a credential in ${place}, now ${FILL_IN}. Pass it in another way.` });
+    return replaceSpans(text, spans, () => FILL_IN);
   }
 }
 

@@ -11,8 +11,16 @@ export const RUN_DATE: Moment = { base: 'run.date', hasTime: false, days: 0 };
 export const INTERVAL_START: Moment = { base: 'run.interval.start', hasTime: true, days: 0 };
 export const INTERVAL_END: Moment = { base: 'run.interval.end', hasTime: true, days: 0 };
 
-export const ADD_DAYS = `const addDays = (date: string, days: number) =>
-  new Date(Date.parse(date) + days * 86_400_000).toISOString().slice(0, 10);`;
+/** The functions that a module declares when it calls them. */
+export const DATE_HELPERS = {
+  addDays: `const addDays = (date: string, days: number) =>
+  new Date(Date.parse(date) + days * 86_400_000).toISOString().slice(0, 10);`,
+  isoDate: `function isoDate(text: string) {
+  const parts = /^(\\d{4})-?(\\d\\d)-?(\\d\\d)$/.exec(text);
+  if (!parts) throw new Error(\`"\${text}" is no date. Write YYYY-MM-DD or YYYYMMDD.\`);
+  return parts.slice(1).join('-');
+}`,
+};
 
 const DATE_FIELDS: Record<string, string> = { '%Y': '0, 4', '%y': '2, 4', '%m': '5, 7', '%d': '8, 10' };
 const TIME_FIELDS: Record<string, string> = { '%H': '11, 13', '%M': '14, 16', '%S': '17, 19', '%T': '11, 19' };

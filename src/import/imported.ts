@@ -4,6 +4,9 @@ import { withoutMarks } from './placeholders.ts';
 export const NEVER_RESTARTED =
   'If the job is safe to repeat, remove this line: failures and lost nodes are then retried, and the driver may run on a spot node.';
 
+/** Finds a file that a job names. The path that comes back is relative to where the module will be saved. */
+export type FindFile = (path: string) => { path: string; bytes: number } | undefined;
+
 export type Fields = Record<string, unknown>;
 
 /** Something that was assumed, changed or left out. It is printed above the field `at`, or else above the stage. */
@@ -21,6 +24,8 @@ export interface ImportedJob {
   conf: Map<string, string | Call>;
   /** A stage's options, for what has no setting. */
   fields: Fields;
+  /** The param that says whether it runs, in place of a condition on a line of its script. */
+  switch?: { param: string; line: number } | undefined;
   notes: Note[];
 }
 

@@ -2,22 +2,18 @@ import { kubernetesName } from '../names.ts';
 import { SparkdagError } from '../problems.ts';
 import { DNS_LABEL } from '../spark/keys.ts';
 import { redactor } from '../spark/redact.ts';
-import { adapt, dropOwnSettings, type FindFile } from './adapt.ts';
+import { adapt, dropOwnSettings } from './adapt.ts';
 import { Credentials } from './credentials.ts';
 import type { Imported } from './imported.ts';
 import { liftSettings } from './lift.ts';
 import { printModule } from './module.ts';
 import { readApplications } from './operator/documents.ts';
 import { Placeholders } from './placeholders.ts';
-import { readScript } from './script/script.ts';
-import type { Submitter } from './spark-submit.ts';
+import { type Neighbours, readScript } from './script/script.ts';
 import { markTemplates, markVariables } from './templates.ts';
 
-/** The files that the imported one names. */
-export type Neighbours = Omit<Submitter, 'variables'> & { findFile: FindFile };
-
 const DEFAULTS =
-  "Read the comments below, then run `sparkdag check`. Two defaults are new to these jobs: an attempt is stopped after 12h (timeouts.attempt), and TZ and Spark SQL's zone are the DAG's, whatever the image says (timeZone).";
+  'Read the comments below, then run `sparkdag check`. One default is new to these jobs: an attempt is stopped after 12h (timeouts.attempt).';
 
 const isManifest = (text: string): boolean =>
   !text.startsWith('#!') && /["']?\bkind["']?\s*:\s*["']?(Scheduled)?SparkApplication\b/.test(text);
@@ -41,7 +37,7 @@ export function importFile(text: string, fileName: string, neighbours: Neighbour
       const early = job.notes.splice(0);
       credentials.remove(job);
       liftSettings(job, placeholders);
-      adapt(job, dag, placeholders, neighbours.findFile);
+      adapt(job, placeholders, neighbours.findFile);
       job.notes.unshift(...early.map((note) => ({ ...note, text: redact(note.text) })));
     }
     if (credentials.keys.size === 0) continue;

@@ -1,11 +1,12 @@
 import { COMPUTED_FIELDS } from '../dag/define.ts';
-import { FILE_LISTS } from '../spark/keys.ts';
-import { FILL_IN } from './adapt.ts';
+import { FILE_LISTS, FILL_IN } from '../spark/keys.ts';
 import { Code, Commented, comment, isIdentifier, joined, quote } from './code.ts';
 import { type Fields, textsOf } from './imported.ts';
 import { hasMarks, isSecretName, type Placeholder, type Placeholders } from './placeholders.ts';
 
 export const isComputed = (field: string): boolean => (COMPUTED_FIELDS as readonly string[]).includes(field);
+
+export const paramCode = (name: string): string => `run.params${isIdentifier(name) ? `.${name}` : `[${quote(name)}]`}`;
 
 /**
  * Turns placeholders into code. One becomes a param, unless it is also in a field that no run can change, such as the
@@ -75,7 +76,7 @@ export class Inputs {
       const { name, code, fallback = '' } = placeholder;
       if (isConstant(placeholder)) return constantName(placeholder);
       if (code) return this.placeholders.replace(code, operand);
-      const param = `run.params${isIdentifier(name) ? `.${name}` : `[${quote(name)}]`}`;
+      const param = paramCode(name);
       return schemaOf(name).endsWith('optional()') ? `${param} ?? ${computed(fallback)}` : param;
     };
     const operand = (placeholder: Placeholder) => expression(placeholder).replace(/^.* (\+|\?\?) .*$/s, '($&)');

@@ -1,7 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
-import { FILL_IN } from './adapt.ts';
 import { Code, Commented, comment, isIdentifier, isRecord, OfRun, print, quote } from './code.ts';
-import { ADD_DAYS } from './dates.ts';
+import { DATE_HELPERS } from './dates.ts';
 import {
   claimName,
   compact,
@@ -11,11 +10,11 @@ import {
   type ImportedJob,
   type Note,
 } from './imported.ts';
-import { Inputs, isComputed } from './inputs.ts';
+import { Inputs, isComputed, paramCode } from './inputs.ts';
 import type { Placeholders } from './placeholders.ts';
 
 const STAGE_ORDER =
-  `appName main class args expandVariables image imagePullPolicy imagePullSecrets sparkVersion namespace
+  `forEach appName main class args expandVariables image imagePullPolicy imagePullSecrets sparkVersion namespace
   serviceAccount proxyUser timeZone jars pyFiles files archives packages excludePackages repositories confFiles s3
   hadoopConfigMap kerberos env labels annotations nodeSelector affinity tolerations priorityClassName schedulerName
   securityContext volumes driver executor conf restart`.split(/\s+/);
@@ -44,7 +43,10 @@ function takeShared(stages: Fields[]): Fields {
   const [first = {}, ...others] = stages;
   const shared = Object.entries(first).filter(
     ([field, value]) =>
-      others.length > 0 && !isComputed(field) && others.every((other) => isDeepStrictEqual(other[field], value)),
+      others.length > 0 &&
+      !isComputed(field) &&
+      field !== 'forEach' &&
+      others.every((other) => isDeepStrictEqual(other[field], value)),
   );
   for (const stage of stages) for (const [field] of shared) delete stage[field];
   return Object.fromEntries(shared);
@@ -69,7 +71,7 @@ export function printModule({ dags, notes }: Imported, placeholders: Placeholder
     notes.map((note) => comment(placeholders.sample(note))).join('\n'),
     `import { ${imports.join(', ')} } from 'sparkdag';`,
     ...inputs.declarations(),
-    ...(printed.some((text) => text.includes('addDays(')) ? [ADD_DAYS] : []),
+    ...Object.entries(DATE_HELPERS).flatMap(([name, helper]) => (printed.join().includes(`${name}(`) ? helper : [])),
     ...printed,
     `export default defineConfig(${print({ dags: constants.map((name) => new Code(name)) }, quote, '', 28)});`,
   ].join('\n\n')}\n`;
@@ -99,6 +101,11 @@ function printDag(
     dag.jobs.every(({ notes }) => notes.some((other) => isDeepStrictEqual(other, note)));
   const common = dag.jobs[0]?.notes.filter(isCommon) ?? [];
   const { computed, needsRun, params, required, assumptions } = inputs.forDag(stages);
+  const switches = new Map(dag.jobs.flatMap((job) => (job.switch ? [[job.switch.param, job.switch.line]] : [])));
+  for (const [param, line] of switches) {
+    const remark = `The condition on line ${line} decided this. Write it in \`when\`, and the param can go.`;
+    params[param] = new Commented(new Code('z.boolean()'), [remark]);
+  }
 
   /** Puts each note above its field. Returns the comment that the others make. */
   const annotate = (fields: Fields, notes: Note[], indent: string): string => {
@@ -114,11 +121,10 @@ function printDag(
       .join('');
   };
 
-  const standIns = compact(Object.fromEntries(required.map((name) => [name, FILL_IN])));
   const hasParams = Object.keys(params).length > 0;
   const options: Fields = {
     name: dag.name,
-    schedule: dag.schedule && { ...dag.schedule, paused: true, params: standIns },
+    schedule: dag.schedule && { ...dag.schedule, paused: true },
     params: hasParams ? new Code(`z.object(${print(params, quote, '    ')})`) : undefined,
   };
   const shared = { ...defaults };
@@ -129,7 +135,9 @@ function printDag(
     ...dag.notes,
     ...assumptions.map((text) => ({ text })),
     ...(dag.schedule ? [{ at: 'schedule', text: paused }] : []),
-    ...(dag.schedule && standIns ? [{ at: 'schedule', text: 'Fill in the params of scheduled runs first.' }] : []),
+    ...(dag.schedule && required.length > 0
+      ? [{ at: 'schedule', text: `Add \`params\` here, with ${required.join(', ')}.` }]
+      : []),
   ];
   const head = annotate(options, dagNotes, '') + aboutAllStages;
 
@@ -144,7 +152,9 @@ function printDag(
       return [field, new Code(print(printable, string, `${indent}  `, `${indent}  ${field}: `.length))];
     });
     const after = job.after.map((earlier) => new Code(handles[earlier] as string));
-    const fields: Fields = { ...compact({ after }), ...Object.fromEntries(entries) };
+    const trigger = job.after.some((earlier) => dag.jobs[earlier]?.switch) ? 'noneFailed' : undefined;
+    const when = job.switch && new OfRun(new Code(paramCode(job.switch.param)));
+    const fields: Fields = { ...compact({ after, trigger, when }), ...Object.fromEntries(entries) };
     const above = annotate(
       fields,
       job.notes.filter((note) => !isCommon(note)),

@@ -34,9 +34,15 @@ const SPARK_OWN = /^(APP_ID|EXECUTOR_ID|SPARK_VERSION)$/;
 const CONTROL =
   /\{%|\{\{-?\s*(if|else|end|range|with|include|template|define|toYaml)\b|\{\{[^}]*\|\s*(toYaml|n?indent)\b/;
 
+/** Vault's agent fills in the value of this annotation, in the pod. */
+const VAULT_TEMPLATE = /^( *)["']?vault\.hashicorp\.com\/agent-inject-template-.*(?:\n\1 .*|\n(?=\n))*/gm;
+const KEPT_BRACES = '\uFDD2';
+
 /** Marks what Jinja, Helm or DolphinScheduler would have filled in before anything else read the file. */
 export function markTemplates(text: string, placeholders: Placeholders): string {
-  const source = text.replace(/(?<!\$)\{#.*?#\}/gs, (comment) => comment.replace(/[^\n]/g, ''));
+  const source = text
+    .replace(VAULT_TEMPLATE, (block) => block.replaceAll('{{', KEPT_BRACES))
+    .replace(/(?<!\$)\{#.*?#\}/gs, (comment) => comment.replace(/[^\n]/g, ''));
   const control = source
     .split('\n')
     .findIndex((line) => !/^\s*#/.test(line) && CONTROL.test(line.replace(/\$\{/g, '')));
@@ -54,7 +60,8 @@ export function markTemplates(text: string, placeholders: Placeholders): string 
     )
     .replace(/\$\[(yyyy[-/]?MM[-/]?dd)([+-]\d+)?\]/g, (origin, format: string, days = '0') =>
       placeholders.mark(dolphinDate(origin, format, Number(days))),
-    );
+    )
+    .replaceAll(KEPT_BRACES, '{{');
 }
 
 /** Marks what envsubst would have filled in. `$(NAME)` is Kubernetes' own, and `${spark.x}` and `${env:X}` are Spark's. */

@@ -7,7 +7,7 @@ import { checkBasics, checkPod } from './checks/pods.ts';
 import { checkAllocation, checkCpuLimit, checkFormats, checkResources } from './checks/resources.ts';
 import { pathOf, resolveContainerJob, resolveJob } from './job.ts';
 import { type ReadFile, readerFor } from './job-files.ts';
-import { ENV_PREFIX, ROLES } from './keys.ts';
+import { ENV_PREFIX, FILL_IN, ROLES } from './keys.ts';
 import type { ContainerOptions, SparkOptions } from './options.ts';
 import { isPadded } from './pod-text.ts';
 import { isSensitive } from './sensitive.ts';
@@ -27,6 +27,17 @@ const checkCarriageReturns: Check = function* (job) {
     if (!isVariable && (isPadded(value) || isSensitive(key, value))) yield warning(pathOf(job, key), message);
   }
 };
+
+function* standInsAt(value: unknown, path: string[]): Iterable<Problem> {
+  if (typeof value === 'string' && value.includes(FILL_IN)) {
+    yield error(path.join('.'), `\`sparkdag import\` could not know this value. Replace "${FILL_IN}" with it.`);
+  }
+  if (typeof value !== 'object' || !value) return;
+  for (const [key, inner] of Object.entries(value)) {
+    yield* standInsAt(key, [...path, key]);
+    yield* standInsAt(inner, [...path, key]);
+  }
+}
 
 const SPARK_CHECKS: Check[] = [
   checkApplication,
@@ -53,22 +64,22 @@ const distinct = (problems: Problem[]): Problem[] => [
 export function checkSparkJob(levels: SparkOptions[], { readFile }: { readFile: ReadFile }): Problem[] {
   const job = resolveJob(levels);
   const read = readerFor(job, readFile);
+  // The other checks would only find fault with the same places, in less helpful words.
+  const standIns = [...standInsAt(job.options, [])];
+  if (standIns.length > 0) return distinct(standIns);
   return distinct([
     ...levels.flatMap((level) => [...checkContradictions(level)]),
     ...SPARK_CHECKS.flatMap((check) => [...check(job, read)]),
   ]);
 }
 
-/** The same for a container stage. Without `readFile`, a pod template's file is not looked into. */
-export function checkContainerJob(levels: ContainerOptions[], files?: { readFile: ReadFile }): Problem[] {
+/** The same for a container stage. */
+export function checkContainerJob(levels: ContainerOptions[], { readFile }: { readFile: ReadFile }): Problem[] {
   const options: ContainerOptions = mergeLevels(levels);
-  const isUnread = !files && typeof options.podTemplate === 'string';
   const job = resolveContainerJob(options);
-  const read = readerFor(job, files?.readFile ?? (() => new Uint8Array()));
+  const read = readerFor(job, readFile);
   const problems = [
-    ...checkPod(job, 'driver', read, { isSpark: false }).filter(
-      ({ path }) => !isUnread || options.image || path !== 'image',
-    ),
+    ...checkPod(job, 'driver', read, { isSpark: false }),
     ...checkBasics(job, read),
     ...checkCpuLimit(job, 'driver', options.cpu?.toString()),
   ];

@@ -35,16 +35,23 @@ const containers = z.array(z.looseObject({ name: text, image: text }));
 const volume = z.strictObject({
   /** Where the main container sees it. */
   mountPath: text.nullish(),
+  /** Default: false. */
   readOnly: z.boolean().nullish(),
+  /** A folder or file in the volume to mount. Default: all of it. */
   subPath: text.nullish(),
+  /** Space that lasts as long as the pod. Default: on the node's disk, with no limit. */
   emptyDir: z.strictObject({ medium: z.literal('Memory').nullish(), sizeLimit: quantity.nullish() }).nullish(),
+  /** A path on the node. */
   hostPath: z.strictObject({ path: text }).nullish(),
+  /** An NFS export. */
   nfs: z.strictObject({ server: text, path: text }).nullish(),
   /** With `claimName: 'OnDemand'`, a class and a size, each pod gets a claim of its own. */
   persistentVolumeClaim: z
     .strictObject({ claimName: text, storageClass: text.nullish(), sizeLimit: quantity.nullish() })
     .nullish(),
+  /** As in a Kubernetes volume. */
   configMap: z.looseObject({ name: text }).nullish(),
+  /** As in a Kubernetes volume. */
   secret: z.looseObject({ secretName: text }).nullish(),
 });
 export type Volume = z.infer<typeof volume>;
@@ -53,14 +60,19 @@ export type Volume = z.infer<typeof volume>;
 export const sharedPodFields = {
   /** Environment variables. `secret()` and `env()` values, and literals under a sensitive name, come from a Secret. */
   env: mapOf(setting),
+  /** Kubernetes labels. Default: only Spark's and sparkdag's own. */
   labels: mapOf(scalar),
+  /** Kubernetes annotations. Default: only sparkdag's own. */
   annotations: mapOf(scalar),
+  /** Labels that the node must have. Default: none. */
   nodeSelector: mapOf(scalar),
   /** Kubernetes tolerations. Those that `placement` needs are added. */
   tolerations: z.array(kubernetesObject).nullish(),
   /** A Kubernetes affinity. It holds together with `placement`. */
   affinity: kubernetesObject.nullish(),
+  /** The name of a PriorityClass. Default: the cluster's. */
   priorityClassName: text.nullish(),
+  /** Default: Kubernetes' own scheduler. */
   schedulerName: text.nullish(),
   /** The pod's Kubernetes security context. */
   securityContext: kubernetesObject.nullish(),
@@ -78,7 +90,7 @@ export const podFields = {
   placement: z.enum(['spot', 'prefer-spot', 'on-demand', 'prefer-on-demand', 'any']).nullish(),
   /** The most CPU that it may use, such as `2` or `'1500m'`. Default: no limit. */
   cpuLimit: cpu.nullish(),
-  /** How many GPUs each pod gets. */
+  /** How many GPUs each pod gets. Default: none. */
   gpus: z.int().positive().nullish(),
   /** Kubernetes containers that run beside the main one. The main one alone decides the outcome. */
   sidecars: containers.nullish(),
@@ -105,7 +117,7 @@ export const jobFields = {
   args: z.array(z.string()).nullish(),
   /** Lets Kubernetes replace `$(NAME)` in `args` and `env` with the pod's variable of that name. Default: false. */
   expandVariables: z.boolean().nullish(),
-  /** An IANA zone for `TZ` and Spark SQL. Default: the DAG's. */
+  /** An IANA zone for `TZ` and Spark SQL, or `'image'` to leave both as the image has them. Default: the DAG's. */
   timeZone: text.nullish(),
   /** Sets each CPU limit to its request, for the Guaranteed QoS class. Default: false. */
   guaranteed: z.boolean().nullish(),

@@ -17,6 +17,11 @@ export const FILE_LISTS = {
   archives: 'spark.archives',
 } as const;
 
+/** What `sparkdag import` writes for a value that it cannot know. */
+export const FILL_IN = 'fill-me-in';
+/** The `timeZone` that sets none. */
+export const IMAGE_ZONE = 'image';
+
 export const DNS_LABEL = /^[a-z\d]([a-z\d-]{0,61}[a-z\d])?$/;
 
 export const splitList = (list: string | undefined): string[] =>

@@ -21,7 +21,10 @@ const jvmFields = {
   memoryOverheadFactor: z.number().positive().nullish(),
   /** Extra JVM options, as on a command line. */
   javaOptions: z.string().nullish(),
-  /** Space for shuffle and spill: the node's disk up to `size`, or with `storageClass` a claim for each pod. */
+  /**
+   * Space for shuffle and spill: the node's disk up to `size`, such as `'50Gi'`, or with `storageClass` a claim for each
+   * pod. Default: the node's disk, with no limit.
+   */
   scratch: z.strictObject({ size: quantity, storageClass: text.nullish() }).nullish(),
 };
 
@@ -34,9 +37,9 @@ const executorSchema = z.strictObject({
       'Write a whole number, or { min, max } for dynamic allocation.',
     )
     .nullish(),
-  /** Off-heap memory for Spark itself, added to the pod's. */
+  /** Off-heap memory for Spark itself, such as `'2g'`, added to the pod's. Default: none. */
   offHeap: sparkSize.nullish(),
-  /** A limit for the Python workers, added to the pod's memory. */
+  /** A limit for the Python workers, such as `'2g'`, added to the pod's memory. Default: none. */
   pysparkMemory: sparkSize.nullish(),
   /** Default: the job's. */
   serviceAccount: text.nullish(),
@@ -50,7 +53,7 @@ export const sparkOptionsSchema = z.strictObject({
    * relative to the config, which ships with the job.
    */
   main: text.nullish(),
-  /** The main class of a JVM application. */
+  /** The main class of a JVM application. Default: the one in the jar's manifest. */
   class: text.nullish(),
   /** The name in the Spark UI. Default: `<dag>.<stage>`. */
   appName: text.nullish(),
@@ -61,7 +64,9 @@ export const sparkOptionsSchema = z.strictObject({
     .nullish(),
   /** Any Spark setting. `secret()` and `env()` values, and literals under a sensitive key, come from a Secret. */
   conf: mapOf(setting),
+  /** The driver's pod. Its fields win over those for all pods. */
   driver: z.strictObject(jvmFields).nullish(),
+  /** The executors' pods. Their fields win over those for all pods. */
   executor: executorSchema.nullish(),
   /** Jars for the class path, named as `main` is. */
   jars: paths.nullish(),
@@ -84,20 +89,26 @@ export const sparkOptionsSchema = z.strictObject({
   /** Settings for `s3a://` paths, on S3 or a compatible store. The image or `packages` must bring hadoop-aws. */
   s3: z
     .strictObject({
+      /** The store's URL. Default: AWS. */
       endpoint: setting.nullish(),
+      /** Default: found by the AWS SDK. */
       region: setting.nullish(),
       /** Puts the bucket in the path, as most self-hosted stores need. Default: false. */
       pathStyle: z.boolean().nullish(),
+      /** Default: the pod's own AWS credentials. */
       accessKey: setting.nullish(),
+      /** Goes with `accessKey`. */
       secretKey: setting.nullish(),
     })
     .nullish(),
   /** The name of a ConfigMap with core-site.xml, hdfs-site.xml and the like. */
   hadoopConfigMap: text.nullish(),
+  /** A login to a secured Hadoop: `principal` with `keytab`, or `tokenSecret`. Default: none. */
   kerberos: z
     .strictObject({
       /** The name of a ConfigMap with the key `krb5.conf`. */
       krb5ConfigMap: text.nullish(),
+      /** Such as `etl@EXAMPLE.COM`. */
       principal: text.nullish(),
       /** `secret(name, key)`, a `local://` path in the image, or a file beside the config. */
       keytab: z.union([text, secretRefSchema]).nullish(),
@@ -105,7 +116,7 @@ export const sparkOptionsSchema = z.strictObject({
       tokenSecret: secretRefSchema.nullish(),
     })
     .nullish(),
-  /** An existing folder for Spark's event log, such as `s3a://lake/spark-events`. Peak memory is logged too. */
+  /** An existing folder for Spark's event log, such as `s3a://lake/spark-events`. Peak memory is logged too. Default: no log. */
   eventLog: text.nullish(),
   /** Serves Spark's metrics on the driver's UI port, and annotates the pod for scraping. Default: false. */
   prometheus: z.boolean().nullish(),
@@ -114,7 +125,9 @@ export const sparkOptionsSchema = z.strictObject({
     .strictObject({
       /** Such as `'{pod}.spark.example.com'`. `{pod}` is the same for each attempt, `{appId}` is new. */
       host: text.regex(/\{(pod|appId)\}/, 'Each job needs a host of its own. Put {pod} or {appId} in it.').nullish(),
+      /** Default: the cluster's default IngressClass. */
       className: text.nullish(),
+      /** For the Ingress, such as those that ask for a login. */
       annotations: mapOf(z.string()),
       /** The name of a Secret with a certificate for the host. With it the URL is https. */
       tlsSecret: text.nullish(),
@@ -130,10 +143,11 @@ export const containerOptionsSchema = z.strictObject({
   ...podFields,
   /** The program and its first arguments, with no shell. Default: the image's entrypoint. */
   command: z.array(z.string()).min(1).nullish(),
+  /** Default: the image's. */
   workingDir: text.nullish(),
-  /** The CPU that Kubernetes reserves, such as `1` or `'500m'`. */
+  /** The CPU that Kubernetes reserves, such as `1` or `'500m'`. Default: none. */
   cpu: cpu.nullish(),
-  /** The request and the limit: `'512Mi'` and `'2Gi'`, or as for Spark, `'512m'` and `'2g'`. */
+  /** The request and the limit: `'512Mi'` and `'2Gi'`, or as for Spark, `'512m'` and `'2g'`. Default: no limit. */
   memory: z.union([sparkSize, quantity], "Write a size with its unit, such as '512Mi' or '2Gi'.").nullish(),
 });
 

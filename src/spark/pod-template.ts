@@ -1,11 +1,11 @@
 import type { V1Container, V1ObjectMeta, V1PodSpec } from '@kubernetes/client-node';
-import { parse, type ScalarTag, type YAMLError } from 'yaml';
 import { z } from 'zod';
 import { messageOf, SparkdagError } from '../problems.ts';
 import { type Job, podOptionsOf } from './job.ts';
 import { localPath, type ReadFile } from './job-files.ts';
 import { K8S, type Role } from './keys.ts';
 import { memoize } from './memoize.ts';
+import { decodeText, parseManifests } from './text-files.ts';
 
 /** A pod being built, with its main container apart from the others. */
 export interface PodDraft {
@@ -13,14 +13,6 @@ export interface PodDraft {
   spec: V1PodSpec;
   main: V1Container;
 }
-
-/** Manifests write file modes as `0644`, which YAML 1.2 would read as a decimal number. */
-const octal: ScalarTag = {
-  tag: 'tag:yaml.org,2002:int',
-  default: true,
-  test: /^0[0-7]{3}$/,
-  resolve: (digits) => Number.parseInt(digits, 8),
-};
 
 // spark-submit takes `value: 8080` for text, and the API server does not.
 const word = z.union([z.string(), z.number(), z.boolean()]).transform(String);
@@ -51,19 +43,22 @@ const templateSchema = z.strictObject({
 /** A copy without nulls, which mean "not set" in a manifest. */
 const cleanCopy = <T>(value: T): T => JSON.parse(JSON.stringify(value, (_, inner) => inner ?? undefined) ?? '{}');
 
-const parseYaml = memoize((text): unknown =>
-  parse(text, { merge: true, prettyErrors: false, logLevel: 'error', customTags: (tags) => [octal, ...tags] }),
-);
+const parseOnce = memoize((text) => {
+  const {
+    documents,
+    repeatedKeyLines: [repeated],
+  } = parseManifests(text);
+  if (repeated) throw new SparkdagError(`line ${repeated}: this key is repeated. Keep one of them.`);
+  if (documents.length === 1) return documents[0];
+  throw new SparkdagError(`it ${documents.length > 0 ? 'has several documents' : 'is empty'}. Write one Pod in it.`);
+});
 
 function parseFile(path: string, read: ReadFile): unknown {
-  // A lone CR ends a line in YAML, but not in this parser, which would read the whole file as its first comment.
-  const text = new TextDecoder().decode(read(path)).replace(/\r\n?/g, '\n');
+  const text = decodeText(read(path), `The pod template ${path}`);
   try {
-    return parseYaml(text);
+    return parseOnce(text);
   } catch (error) {
-    const { pos } = error as Partial<YAMLError>;
-    const line = pos ? ` at line ${text.slice(0, pos[0]).split('\n').length}` : '';
-    throw new SparkdagError(`The pod template ${path} is not valid YAML${line}: ${messageOf(error)}`);
+    throw new SparkdagError(`The pod template ${path}: ${messageOf(error)}`);
   }
 }
 

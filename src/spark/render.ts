@@ -4,7 +4,8 @@ import { type Draft, type Step, startDraft } from './draft.ts';
 import { imageOf, resolveContainerJob, resolveJob } from './job.ts';
 import { IMAGE, NAMESPACE } from './keys.ts';
 import type { ContainerOptions, SparkOptions, SpotNodes } from './options.ts';
-import { isSensitive, MASK } from './redact.ts';
+import { MASK } from './redact.ts';
+import { isSensitive } from './sensitive.ts';
 import { containerMebibytes } from './sizes.ts';
 import { authenticationSecret } from './steps/authentication.ts';
 import { hadoopConf, kerberosLogin, krb5, kubernetesCredentials } from './steps/credentials.ts';
@@ -64,7 +65,7 @@ function build(draft: Draft, steps: Step[]): Manifests {
   return toManifests(draft);
 }
 
-/** The objects for one attempt of a job that passed `checkSparkJob`. The same input gives the same objects. */
+/** The objects for one attempt of a job that passed `checkSparkJob`. Only a random shared secret varies. */
 export const renderSparkJob = (levels: SparkOptions[], attempt: AttemptContext, spot?: SpotNodes): Manifests =>
   build(startDraft(resolveJob(levels, attempt.image), attempt, spot), SPARK_STEPS);
 

@@ -13,8 +13,9 @@ const ABOUT_A_SECRET = new RegExp(
     'enabled?|required|version|regex|interval|timeout|ttl|length|size|count|exception|error|manager|java|scala|py',
   ].join('|')})$`,
 );
-/** A switch, a masked value, or a reference that Kubernetes, Spark or Hadoop resolves later. */
-const NOT_A_SECRET = /^(|true|false|null|none|\*+(\(redacted\))?|\$\([\w.-]+\)|\$\{[\w.:-]+\})$/i;
+/** A switch, a masked value, or a reference that Kubernetes, Spark, Hadoop, Vault or Datadog resolves later. */
+const NOT_A_SECRET =
+  /^(|true|false|null|none|\*+(\(redacted\))?|\$\([\w.-]+\)|\$\{[\w.:-]+\}|\{\{-?( *\.[\w. -]+\}\})?|%%env_\w+%%)$/i;
 
 /** These keys name Secrets, volumes and the like, and their values are in the pod for anyone to read. */
 const describesPod = (key: string): boolean =>
@@ -37,6 +38,10 @@ export const isSecretUnder = (key: string, value: string): boolean => isSensitiv
 /** True for a value under a key such as `fs.s3a.secret.key`, and for one that holds a password, as a JDBC URL can. */
 export const isSensitive = (key: string, value: string): boolean =>
   isSecretUnder(key, value) || (!describesPod(key) && secretSpans(value).length > 0);
+
+/** The flag whose value a word of a command line is, or else an empty text. */
+export const flagBefore = (word: string, previous = ''): string =>
+  /^--?[\w.-]+$/.test(previous) && !word.startsWith('--') ? previous : '';
 
 // Every repetition below is bounded or consumes what it reads, so the time is linear in the text.
 const LONGEST_KEY = 120;

@@ -9,6 +9,8 @@ const readFile = filesReader({
   'b/job.py': '',
   'big.jar': Buffer.alloc(1_100_000),
   'broken.yaml': 'kind: Pod\nspec: [',
+  'empty.yaml': '# to do\n---\n',
+  'latin1.yaml': Buffer.from('metadata: {annotations: {owner: Zoë}}', 'latin1'),
   'deployment.yaml': 'kind: Deployment',
   'windows.yaml': '\ufeffspec:\r\n  affinity:\r\n  containers:\r\n    - name: a\r\n',
   'site.xml': '<name>fs.s3a.secret.key</name><value>abc</value>',
@@ -21,12 +23,20 @@ describe('checkSparkJob', () => {
   it('finds nothing in a sound job, whatever unknown keys it has', () => {
     expect(
       check(
-        { conf: { 'spark.executor.memory': '2g', 'spark.my.own.key': 1, 'spark.hadoop.fs.oss.endpoint': 'x' } },
+        {
+          conf: {
+            'spark.executor.memory': '2g',
+            'spark.my.own.key': 1,
+            'spark.ssl.keyPassword': secret('a', 'b'),
+            'spark.hadoop.fs.oss.endpoint': 'x',
+          },
+        },
         {
           executor: { memory: '8g', instances: { min: 2, max: 20 }, placement: 'spot', gpus: 1 },
           driver: { podTemplate: 'windows.yaml', cores: 2 },
           conf: { 'spark.driver.cores': 2, 'spark.hadoop.fs.s3.access.key': secret('a', 'b') },
           env: { A: env('A') },
+          timeZone: 'image',
           files: ['a/job.py'],
         },
       ),
@@ -53,7 +63,15 @@ describe('checkSparkJob', () => {
     [{ main: 'a/job.py', pyFiles: ['b/job.py'] }, 'main', 'same name'],
     [{ packages: ['iceberg'] }, 'packages', 'group:artifact:version'],
     [{ confFiles: { 'core-site.xml': 'site.xml' } }, 'confFiles.core-site.xml', 'credential'],
-    [{ executor: { podTemplate: 'broken.yaml' } }, 'executor.podTemplate', 'not valid YAML at line 2'],
+    [{ executor: { podTemplate: 'broken.yaml' } }, 'executor.podTemplate', 'line 2: this is not valid YAML'],
+    [{ executor: { podTemplate: 'empty.yaml' } }, 'executor.podTemplate', 'empty.yaml: it is empty'],
+    [{ executor: { podTemplate: 'latin1.yaml' } }, 'executor.podTemplate', 'not UTF-8'],
+    [
+      { driver: { podTemplate: { metadata: { annotations: { db: 'pg://me:abc@db' } } } } },
+      'driver.podTemplate.metadata.annotations.db',
+      'credential',
+    ],
+    [{ image: 'fill-me-in' }, 'image', 'Replace "fill-me-in"'],
     [{ driver: { podTemplate: 'deployment.yaml' } }, 'driver.podTemplate', 'not a Pod'],
     [{ driver: { podTemplate: { spec: { nodeName: 'a' } } } }, 'driver.podTemplate', 'nodeSelector'],
     [{ labels: { team: 'Data team' } }, 'labels.team', 'annotation'],
@@ -85,6 +103,7 @@ describe('checkSparkJob', () => {
     [`${K8S}.driver.secretKeyRef.A`, 'db', 'error', 'name:key'],
     [`${K8S}.driver.volumes.nfs.a.mount.path`, '/a', 'error', 'options.server'],
     [`${K8S}.driver.volumes.configMap.a.mount.path`, '/a', 'error', 'volumes field'],
+    ['spark.network.proxy.password', 'hunter22', 'error', "each executor's pod"],
     ['spark.executor.resource.gpu.amount', 1, 'error', 'vendor'],
     [`${K8S}.executor.instances`, 4, 'warning', 'Use spark.executor.instances'],
     [`${K8S}.executor.volumeMounts`, 'a', 'warning', 'mount.path'],
@@ -110,8 +129,8 @@ describe('checkSparkJob', () => {
 });
 
 it("names a container stage's own fields", () => {
-  expect(checkContainerJob([{ image: 'dbt:1', command: ['dbt'] }])).toEqual([]);
-  const problems = checkContainerJob([{ cpu: 2, cpuLimit: 1, labels: { a: '?' } }]);
+  expect(checkContainerJob([{ image: 'dbt:1', command: ['dbt'] }], { readFile })).toEqual([]);
+  const problems = checkContainerJob([{ cpu: 2, cpuLimit: 1, labels: { a: '?' } }], { readFile });
   expect(problems.map(({ path }) => path)).toEqual(['labels.a', 'image', 'cpuLimit']);
 });
 

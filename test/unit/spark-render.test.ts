@@ -358,3 +358,11 @@ it('gives a job that authenticates a secret file, so that Spark writes none into
     expect.objectContaining({ kind: 'Secret', metadata: expect.objectContaining({ name }) }),
   );
 });
+
+it("keeps the spelling of a pod template's text, and reads the rest as Kubernetes does", () => {
+  const file = `metadata: {labels: {version: 3.10, country: no}}
+spec: {hostNetwork: yes, volumes: [{name: a, secret: {secretName: a, defaultMode: 0440}}]}`;
+  const { pod } = render({ driver: { podTemplate: 'pod.yaml' } }, { readFile: filesReader({ 'pod.yaml': file }) });
+  expect(pod.metadata.labels).toMatchObject({ version: '3.10', country: 'no' });
+  expect([pod.spec.hostNetwork, pod.spec.volumes[0].secret.defaultMode]).toEqual([true, 0o440]);
+});

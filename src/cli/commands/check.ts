@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import { loadProject } from '../../config/load.ts';
 import type { Project } from '../../config/project.ts';
+import { problemsInSampleRun } from '../../config/sample-run.ts';
 import type { Dag } from '../../dag/define.ts';
 import { calendarOf } from '../../dag/identity.ts';
 import { dateOf, tickAfter, tickBefore, timeOf } from '../../dag/ticks.ts';
@@ -23,7 +24,11 @@ function nextTicks(dag: Dag, now: number) {
 }
 
 function inspect(project: Project, dag: Dag, now: number) {
-  const valid = project.isValid(dag);
+  const problems = [
+    ...project.problemsOf(dag),
+    ...(project.isValid(dag) ? problemsInSampleRun(project, dag, now) : []),
+  ];
+  const valid = !problems.some(isError);
   const schedule = valid && dag.options.schedule;
   // A job is checked as a DAG of one stage, which would name it twice.
   const asJob = (problem: Problem) => ({
@@ -37,7 +42,7 @@ function inspect(project: Project, dag: Dag, now: number) {
     ...(schedule && {
       schedule: { ...calendarOf(dag), paused: schedule.paused ?? false, next: nextTicks(dag, now) },
     }),
-    problems: project.jobs.includes(dag) ? project.problemsOf(dag).map(asJob) : project.problemsOf(dag),
+    problems: project.jobs.includes(dag) ? problems.map(asJob) : problems,
   };
 }
 

@@ -1,4 +1,4 @@
-import { basename, dirname, relative, resolve } from 'node:path';
+import { basename, dirname, isAbsolute, relative, resolve } from 'node:path';
 import type { Command } from 'commander';
 import { importFile } from '../../import/index.ts';
 import { listFiles, readText, sizeOf } from '../local-files.ts';
@@ -16,7 +16,7 @@ Its comments say what was assumed and what could not be carried over. A script i
       const isPiped = file === '-';
       const beside = (path: string) => resolve(dirname(file), path);
       const module = importFile(readText(isPiped ? 0 : file), isPiped ? 'imported' : basename(file), {
-        readText: (path) => readText(relative('.', beside(path))),
+        readText: (path) => readText(isAbsolute(path) ? path : relative('.', beside(path))),
         listFiles: (folder) => listFiles(beside(folder)),
         findFile(path) {
           const bytes = sizeOf(beside(path));

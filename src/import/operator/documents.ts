@@ -1,6 +1,6 @@
-import { type Document, isPair, isScalar, LineCounter, parseAllDocuments, visit } from 'yaml';
 import type { z } from 'zod';
-import { messageOf, SparkdagError } from '../../problems.ts';
+import { SparkdagError } from '../../problems.ts';
+import { parseManifests } from '../../spark/text-files.ts';
 import { isRecord } from '../code.ts';
 import { claimName, type Fields, type Imported, type ImportedDag, type Note } from '../imported.ts';
 import type { Placeholders } from '../placeholders.ts';
@@ -8,14 +8,13 @@ import { jobOf } from './application.ts';
 import { scheduleOf } from './schedule.ts';
 import { ADVICE, applicationSchema, scheduledSchema } from './schema.ts';
 
-const TEXT_FIELDS = /^(arguments|args|command|values?|labels|annotations|nodeSelector|envVars|\w+Conf|name|key)$/;
-
 /** A DAG for each SparkApplication and ScheduledSparkApplication in a YAML or JSON file. */
 export function readApplications(text: string, placeholders: Placeholders): Imported {
-  const notes: string[] = [];
+  const { documents, repeatedKeyLines } = parseManifests(text);
+  const notes = repeatedKeyLines.map((line) => `Line ${line} repeats a key. As in Kubernetes, the last value counts.`);
   const dags: ImportedDag[] = [];
   const names = new Set<string>();
-  for (const object of objectsOf(text, notes)) {
+  for (const object of itemsOf(withoutNulls(documents))) {
     const { kind, apiVersion, metadata } = object;
     const label = `${kind ?? 'document'} ${(isRecord(metadata) && metadata.name) || 'with no name'}`;
     if (kind !== 'SparkApplication' && kind !== 'ScheduledSparkApplication') {
@@ -67,45 +66,14 @@ function parse<Schema extends z.ZodType>(schema: Schema, object: Fields, label: 
   throw new SparkdagError(`${label} is not as the operator takes it. Fix these fields:${lines.join('')}`);
 }
 
-function objectsOf(text: string, notes: string[]): Fields[] {
-  const lineCounter = new LineCounter();
-  // Kubernetes reads YAML 1.1. The parser's own messages would quote the file, which may hold credentials.
-  const documents = parseAllDocuments(text, { version: '1.1', lineCounter, prettyErrors: false });
-  return documents.flatMap((document) => {
-    for (const { code, message, pos } of document.errors) {
-      const { line } = lineCounter.linePos(pos[0]);
-      if (code !== 'DUPLICATE_KEY') throw new SparkdagError(`line ${line}: this is not valid YAML. ${message}.`);
-      notes.push(`Line ${line} repeats a key. As in Kubernetes, the last value counts.`);
-    }
-    keepSpelling(document);
-    try {
-      return itemsOf(withoutNulls(document.toJS()));
-    } catch (error) {
-      throw new SparkdagError(`this is not valid YAML. ${messageOf(error)}.`);
-    }
-  });
-}
-
-/** `3.10`, `007`, `2027-01-04` and `no` stay as they were typed wherever text is meant. */
-function keepSpelling(document: Document): void {
-  visit(document, {
-    Scalar(role, node, path) {
-      const { value, source } = node;
-      if (typeof value === 'symbol' || String(value) === source) return;
-      const keys = path.flatMap((step) => (isPair(step) && isScalar(step.key) ? [String(step.key.value)] : []));
-      const isText = role === 'key' || keys.slice(-2).some((key) => TEXT_FIELDS.test(key));
-      const isFileMode = /^(mode|defaultMode)$/.test(keys.at(-1) ?? '');
-      if (typeof value === 'string' || value === null || isFileMode) return;
-      if (isText || typeof value !== 'boolean') node.value = source;
-    },
-  });
-}
-
+/** A blank among arguments stays, and is refused: without it, every later argument would move up. */
 function withoutNulls(value: unknown): unknown {
   if (Array.isArray(value)) return value.filter((item) => item !== null).map(withoutNulls);
   if (!isRecord(value)) return value;
   const entries = Object.entries(value).filter(([, item]) => item !== null);
-  return Object.fromEntries(entries.map(([key, item]) => [key, withoutNulls(item)]));
+  return Object.fromEntries(
+    entries.map(([key, item]) => [key, /^(arguments|args|command)$/.test(key) ? item : withoutNulls(item)]),
+  );
 }
 
 /** `kubectl get -o yaml` prints a List. */

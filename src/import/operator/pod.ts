@@ -79,14 +79,22 @@ const keepShellVariables = (fields: Fields, placeholders: Placeholders): Fields 
       : text,
   );
 
-function envOf({ env = [], secrets = [] }: PodSpec): { typed: Fields; listed: Fields[] } {
+function envOf({ env = [], secrets = [], envVars = {}, envSecretKeyRefs = {} }: PodSpec): {
+  typed: Fields;
+  listed: Fields[];
+} {
   const typed: Fields = {};
   for (const { path, secretType = '' } of secrets) {
     const { variable, file = '' } = SECRET_TYPES.get(secretType) ?? {};
     if (variable) typed[variable] = posix.join(path, file);
   }
-  // `$(NAME)` sees only the variables before it, and a list alone keeps their order.
-  if (env.some(({ value }) => value?.includes('$('))) return { typed, listed: env };
+  // `$(NAME)` sees only the variables before it, and a list alone keeps their order. The webhook put `env` last.
+  const isUsed = (reference: string) => env.some(({ value }) => value?.includes(reference));
+  const earlier = [
+    ...Object.entries({ ...envVars, ...typed }).map(([name, value]) => ({ name, value })),
+    ...Object.entries(envSecretKeyRefs).map(([name, secretKeyRef]) => ({ name, valueFrom: { secretKeyRef } })),
+  ];
+  if (isUsed('$(')) return { typed, listed: [...earlier.filter(({ name }) => isUsed(`$(${name})`)), ...env] };
   const listed: Fields[] = [];
   for (const variable of env) {
     const reference = variable.valueFrom?.secretKeyRef;

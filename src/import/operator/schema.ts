@@ -2,7 +2,9 @@ import { z } from 'zod';
 import type { Fields } from '../imported.ts';
 
 // The fields of Kubeflow's v1beta2 types that are carried over. Any scalar is read as text, since it may be a placeholder.
-const text = z.union([z.string(), z.number(), z.boolean()], 'expected one value').transform(String);
+const text = z
+  .union([z.string(), z.number(), z.boolean()], 'expected one value, or "" for an empty one')
+  .transform(String);
 const flag = z.union([z.boolean(), z.stringbool()], 'expected true or false');
 const texts = z.array(text);
 const textMap = z.record(z.string(), text);

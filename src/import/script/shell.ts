@@ -1,63 +1,52 @@
-import { isDeepStrictEqual } from 'node:util';
 import {
-  type Assignment,
+  type AndOr,
   type Command,
   type CommandExpansionPart,
+  type For,
   type Function as FunctionNode,
   parse,
   type SyntaxNode,
 } from 'unbash';
 import { SparkdagError } from '../../problems.ts';
 import type { Placeholders } from '../placeholders.ts';
-import { either } from './branches.ts';
-import { expandText, expandWord, type Scope, type Value, variable } from './words.ts';
+import { decide, decideItems } from './conditions.ts';
+import { Findings } from './findings.ts';
+import { Flow, JUMPS } from './flow.ts';
+import { assign, calculate, changeVariables, merge } from './variables.ts';
+import { expandText, expandWord, type Scope, type Value } from './words.ts';
 
-/** One spark-submit that the script would run. */
-export interface SubmitCall {
-  line: number;
-  argv: string[];
-  /** The variables that it would get from the script. */
-  variables: Record<string, string>;
-  /** Indexes of the calls that end before it starts. */
-  after: number[];
-  /** The line of the condition or loop that decides whether it runs. */
-  conditionLine: number | undefined;
-}
+/** One way through a condition: whether its test holds, where that is known, and its commands. */
+type Way = [holds: boolean | undefined, ...nodes: (SyntaxNode | undefined)[]];
 
 const SUBMIT = /(^|\/)spark\d?[-_]?submit(_?(cmd|bin|path))?(\.sh)?$/i;
 const WRAPPERS = /(^|\/)(exec|nohup|time|timeout|env|sudo|nice|command|flock|kubectl|docker|ssh)$/;
 const DECLARATIONS = ['export', 'local', 'declare', 'typeset', 'readonly'];
 /** They print, test or set options, and leave nothing to carry over. */
-const QUIET = new Set('echo printf set cd true false : [ test shopt date dirname basename pwd which'.split(' '));
+const QUIET = new Set('echo printf set true false : [ test shopt date dirname basename pwd which'.split(' '));
+/** Before `&&`, a command with one of these words asks a question. Any other is expected to succeed. */
+const QUESTION = /^(\[|-?test|p?grep|-?ls)$/;
 const MOST_STEPS = 100_000;
 const MOST_DEPTH = 200;
 
 /** Follows a script's variables, functions and loops on paper. It starts no program and opens no file. */
 export class Shell implements Scope {
-  readonly calls: SubmitCall[] = [];
-  /** The lines of the other programs that it runs, by name. */
-  readonly otherCommands = new Map<string, Set<number>>();
-  readonly notes = new Set<string>();
+  readonly found = new Findings();
   readonly unknownNames = new Set<string>();
-  variables = new Map<string, Value>([['PWD', '.']]);
+  variables = new Map<string, Value>(Object.entries({ PWD: '.', IFS: ' \t\n' }));
   positional: string[] | undefined;
   shifted = 0;
   line = 1;
-  readonly exported = new Set<string>();
+  private readonly flow = new Flow();
   private readonly functions = new Map<string, FunctionNode>();
-  private finished: number[] = [];
-  private inBackground: number[] = [];
-  private conditionLine: number | undefined;
-  /** The way being followed has met `exit` or `return`. */
-  private hasLeft = false;
-  private isReturning = false;
+  /** What the local variables of the current function were outside it. */
+  private hidden: Map<string, Value | undefined> | undefined;
   /** Inside `eval` and backticks, positions are not the file's. */
   private isNested = false;
   private steps = 0;
   private depth = 0;
 
   constructor(
-    private readonly source: string,
+    readonly source: string,
     readonly placeholders: Placeholders,
   ) {
     const script = parse(source);
@@ -72,213 +61,231 @@ export class Shell implements Scope {
   }
 
   note(text: string): void {
-    this.notes.add(text);
+    this.found.notes.add(text);
   }
 
   substitute({ script }: CommandExpansionPart): string[] | undefined {
     const [only, ...more] = script?.commands ?? [];
-    return this.nested(() => {
-      const outer = { variables: new Map(this.variables), hasLeft: this.hasLeft };
-      const words =
-        only?.command.type === 'Command' && more.length === 0 ? this.command(only.command) : void this.run(script);
-      Object.assign(this, outer);
-      return words;
-    });
+    // A variable in front, as in `TZ=GMT+24 date`, changes what the words mean.
+    const command = only?.command.type === 'Command' && more.length + only.command.prefix.length === 0 && only.command;
+    let words: string[] | undefined;
+    this.nested(() =>
+      this.subshell(() => {
+        if (command) words = this.command(command);
+        else this.run(script);
+      }),
+    );
+    return words;
   }
 
-  private nested<T>(follow: () => T): T {
+  private nested(follow: () => void): void {
     const { isNested } = this;
     this.isNested = true;
-    const result = follow();
+    follow();
     this.isNested = isNested;
-    return result;
+  }
+
+  private subshell(follow: () => void): void {
+    const { variables } = this;
+    this.variables = new Map(variables);
+    this.flow.landing(JUMPS, follow);
+    this.variables = variables;
   }
 
   private lineAt(position: number): number {
     return this.source.slice(0, position).split('\n').length;
   }
 
-  private run(node: SyntaxNode | undefined): void {
-    if (!node || this.hasLeft) return;
-    if (++this.steps > MOST_STEPS || ++this.depth > MOST_DEPTH) {
-      throw new SparkdagError(
-        `line ${this.line}: the script loops or recurses too far to follow. Import a shorter one.`,
-      );
+  private run(...nodes: (SyntaxNode | undefined)[]): void {
+    for (const node of nodes) {
+      if (!node || this.flow.jumped) continue;
+      if (++this.steps > MOST_STEPS || ++this.depth > MOST_DEPTH) {
+        throw new SparkdagError(
+          `line ${this.line}: the script loops or recurses too far to follow. Import a shorter one.`,
+        );
+      }
+      if (!this.isNested) this.line = this.lineAt(node.pos);
+      this.follow(node, this.line);
+      this.depth--;
     }
-    if (!this.isNested) this.line = this.lineAt(node.pos);
-    this.follow(node);
-    this.depth--;
   }
 
-  private follow(node: SyntaxNode): void {
-    const { line } = this;
+  private follow(node: SyntaxNode, line: number): unknown {
     switch (node.type) {
       case 'Script':
       case 'CompoundList':
       case 'Pipeline':
-        for (const command of node.commands) this.run(command);
-        break;
-      case 'Statement': {
-        const { finished } = this;
-        this.run(node.command);
-        if (!node.background || this.finished === finished) break;
-        this.inBackground.push(...this.finished);
-        this.finished = finished;
-        break;
-      }
-      case 'AndOr': {
-        const [first, ...rest] = node.commands;
-        const isTest = first?.type !== 'Command' || ['[', 'test'].includes(first.name?.value ?? '');
-        this.run(first);
-        const isCertain = !isTest && !node.operators.includes('||');
-        if (isCertain) for (const command of rest) this.run(command);
-        else this.branch(line, [rest, []]);
-        break;
-      }
-      case 'If':
+        return this.run(...node.commands);
+      case 'Statement':
+        return node.background ? this.found.inParallel(() => this.run(node.command)) : this.run(node.command);
+      case 'AndOr':
+        return this.chain(node, line);
+      case 'If': {
         this.run(node.clause);
-        this.branch(line, [[node.then], ...node.elif.map(({ clause, then }) => [clause, then]), [node.else]]);
-        break;
-      case 'Case':
-        this.branch(line, [
-          ...node.items.map(({ body }) => [body]),
-          ...(node.items.some(({ pattern }) => pattern[0]?.text === '*') ? [] : [[]]),
-        ]);
-        break;
-      case 'For': {
-        const items = node.wordlist?.flatMap((word) => expandWord(word, this));
-        const isKnown = items?.length && items.every((item) => !this.placeholders.sole(item) && !/[*{]/.test(item));
-        const name = node.name.value;
-        for (const item of isKnown ? items : [this.placeholders.mark({ name, origin: `the loop on line ${line}` })]) {
-          this.variables.set(name, item);
-          if (isKnown) this.run(node.body);
-          else this.branch(line, [[node.body]]);
-        }
-        break;
+        const others = node.elif.map(({ clause, then }): Way => [decide(clause, this), clause, then]);
+        return this.choose(line, [[decide(node.clause, this), node.then], ...others, [true, node.else]]);
       }
+      case 'Case': {
+        const ways = decideItems(node, this).map((holds, index): Way => [holds, node.items[index]?.body]);
+        return this.choose(line, [...ways, [true]]);
+      }
+      case 'For':
+        return this.forEach(node, line);
       case 'While':
-        this.branch(line, [[node.clause, node.body], []]);
-        break;
+        return this.loop(line, node.body, node.clause);
       case 'ArithmeticFor':
       case 'Select':
-        this.branch(line, [[node.body], []]);
-        break;
-      case 'Subshell': {
-        const variables = new Map(this.variables);
-        this.run(node.body);
-        Object.assign(this, { variables, hasLeft: false });
-        break;
-      }
+        return this.loop(line, node.body);
+      case 'ArithmeticCommand':
+        return calculate(node.body, this);
+      case 'Subshell':
+        return this.subshell(() => this.run(node.body));
       case 'BraceGroup':
       case 'Coproc':
-        this.run(node.body);
-        break;
+        return this.run(node.body);
       case 'Redirected':
-        this.run(node.command);
-        break;
+        return this.run(node.command);
       case 'Function':
-        this.functions.set(node.name.value, node);
-        break;
+        return this.functions.set(node.name.value, node);
       case 'Command':
-        this.command(node);
+        return this.command(node);
+      default:
+        return undefined;
     }
   }
 
-  /** Follows every way through a condition. The last is the one taken when no condition holds. */
-  private branch(line: number, ways: (readonly (SyntaxNode | undefined)[])[]): void {
-    const { variables, conditionLine } = this;
-    const outcomes = ways.flatMap((nodes) => {
-      Object.assign(this, { variables: new Map(variables), hasLeft: false, conditionLine: line });
-      for (const node of nodes) this.run(node);
-      return this.hasLeft ? [] : [this.variables];
-    });
-    Object.assign(this, { variables, conditionLine, hasLeft: outcomes.length === 0 });
-    for (const name of new Set(outcomes.flatMap((outcome) => [...outcome.keys()]))) {
-      const values = outcomes.map((outcome) => variable(name, { variables: outcome, placeholders: this.placeholders }));
-      variables.set(
-        name,
-        /^\d/.test(name) ? (outcomes.find((one) => one.has(name))?.get(name) ?? '') : either(name, line, values, this),
-      );
+  /** In `a && b || c`, whether each runs depends on all that stands before it. */
+  private chain(node: AndOr, line: number): void {
+    this.run(node.commands[0]);
+    const isQuestion = (command: SyntaxNode) =>
+      command.type !== 'Command' || [command.name, ...command.args].some((word) => QUESTION.test(word?.text ?? ''));
+    for (const [index, operator] of node.operators.entries()) {
+      if (this.flow.jumped) return;
+      const commands = node.commands.slice(0, index + 1);
+      const next = node.commands[index + 1];
+      const holds = decide({ ...node, commands }, this);
+      const isAssignment = next?.type === 'Command' && !next.name;
+      const isDoubtful = node.operators.slice(0, index + 1).includes('||') || commands.some(isQuestion) || isAssignment;
+      if (holds !== undefined) this.choose(line, [[holds === (operator === '&&'), next], [true]]);
+      else if (isDoubtful) this.choose(line, [[undefined, next], [true]]);
+      else this.flow.unlessItJumps(line, () => this.run(next));
     }
   }
 
-  private assign({ name, value, append }: Assignment): void {
-    const old = append ? (this.variables.get(name) ?? []) : [];
-    if (value.type === 'ArrayValue') {
-      this.variables.set(name, [old, value.elements.flatMap((word) => expandWord(word, this))].flat());
+  /** Follows every way that may be taken. The last is the one taken when no condition holds. */
+  private choose(line: number, ways: Way[]): void {
+    const open = ways.slice(0, ways.findIndex(([holds]) => holds) + 1).filter(([holds]) => holds !== false);
+    if (this.flow.jumped) return;
+    if (open.length === 1) {
+      this.found.decided.add(line);
+      this.run(...((open[0] as Way).slice(1) as SyntaxNode[]));
       return;
     }
-    const text = [old].flat().join(' ') + expandText(value, this, name);
-    this.variables.set(name, this.placeholders.named(name, text));
+    const { variables } = this;
+    const follow = ([, ...nodes]: Way) => {
+      this.variables = new Map(variables);
+      this.run(...nodes);
+      return this.variables;
+    };
+    const outcomes = this.flow.branch(line, open, follow);
+    this.variables = variables;
+    merge(outcomes, line, this);
+  }
+
+  private forEach({ name: { value: name }, wordlist, body }: For, line: number): void {
+    const items = wordlist?.flatMap((word) => expandWord(word, this)) ?? this.positional ?? [];
+    if (items.length === 0 || items.some((item) => this.placeholders.sole(item) || /[*{]/.test(item))) {
+      this.variables.set(name, this.placeholders.mark({ name, origin: `the loop on line ${line}` }));
+      this.loop(line, body);
+      return;
+    }
+    this.flow.landing(['break'], () => {
+      for (const item of items) {
+        if (this.flow.jumped) return;
+        this.variables.set(name, item);
+        this.flow.landing(['continue'], () => this.run(body));
+      }
+    });
+  }
+
+  /** Follows one turn of a loop whose turns are not known. */
+  private loop(line: number, body: SyntaxNode, clause?: SyntaxNode): void {
+    const { calls } = this.found;
+    const [before, variables] = [calls.length, new Map(this.variables)];
+    this.run(clause);
+    const inClause = calls.length > before;
+    // Such a loop often reads the options, where `exit 0` only follows the help text.
+    const jump = this.flow.landing(JUMPS, () => this.run(body));
+    const isRetry = inClause || (jump !== undefined && jump !== 'continue');
+    for (const call of calls.slice(before)) if (!call.loop || call.loop.isRetry) call.loop = { line, isRetry };
+    merge([new Map(this.variables), variables], line, this);
   }
 
   /** Returns the command's words. */
   private command({ name, prefix, args }: Command): string[] {
     const assignments = prefix.filter((item) => item.type === 'Assignment');
-    const isDeclaration = DECLARATIONS.includes(name?.value ?? '');
-    if (!name || isDeclaration) {
+    if (!name || DECLARATIONS.includes(name.value)) {
+      const isExport = name?.value === 'export';
+      const isLocal = /^(local|declare|typeset)$/.test(name?.value ?? '') && !args.some(({ text }) => text === '-g');
       for (const item of [...assignments, ...args]) {
-        if (item.type === 'Assignment') this.assign(item);
-        if (name?.value === 'export') this.exported.add(item.type === 'Assignment' ? item.name : item.value);
+        const key = item.type === 'Assignment' ? item.name : item.value;
+        if (isLocal && !this.hidden?.has(key)) this.hidden?.set(key, this.variables.get(key));
+        if (isExport) this.found.exported.add(key);
+        if (item.type === 'Assignment') assign(item, this);
+        else if (isLocal && this.hidden) this.variables.set(key, '');
       }
       return [];
     }
     const { line } = this;
     const words = [name, ...args].flatMap((word) => (word.type === 'Word' ? expandWord(word, this) : [word.text]));
-    const own = assignments.flatMap(({ name: key, value }) =>
+    const own = assignments.flatMap(({ name: key, value }): [string, string][] =>
       value.type === 'Word' ? [[key, expandText(value, this)]] : [],
     );
     this.line = line;
-    this.invoke(words, Object.fromEntries(own));
+    this.invoke(words, own);
     return words;
   }
 
-  private submit(argv: string[], own: Record<string, string>): void {
-    const { line, finished: after, conditionLine } = this;
-    const last = this.calls.at(-1);
-    // A loop that repeats one command line is retrying it.
-    if (last?.line === line && isDeepStrictEqual(last.argv, argv)) {
-      last.conditionLine ??= line;
-      return;
-    }
-    const inherited = [...this.exported, 'SPARK_HOME'].map((key) => [key, this.variables.get(key)]);
-    const variables = { ...Object.fromEntries(inherited.filter(([, value]) => typeof value === 'string')), ...own };
-    this.finished = [this.calls.push({ line, argv, variables, after, conditionLine }) - 1];
+  private call({ body }: FunctionNode, args: string[], own: [string, string][]): void {
+    const { positional, hidden } = this;
+    const locals = new Map(own.map(([key]) => [key, this.variables.get(key)]));
+    for (const [key, value] of own) this.variables.set(key, value);
+    Object.assign(this, { positional: args, hidden: locals });
+    this.flow.landing(['return'], () => this.run(body));
+    for (const [key, value] of locals)
+      value === undefined ? this.variables.delete(key) : this.variables.set(key, value);
+    Object.assign(this, { positional, hidden });
   }
 
-  private invoke(words: string[], own: Record<string, string>): void {
+  private invoke(words: string[], own: [string, string][]): void {
+    const { found, flow, line } = this;
     const [program = '', ...args] = words;
     const plain = (word: string) => this.placeholders.sample(word);
     const at = (WRAPPERS.test(program) ? words : [program]).findIndex((word) => SUBMIT.test(plain(word)));
     const definition = this.functions.get(program);
+    const jump = JUMPS.find((one) => one === program);
     if (definition) {
-      const { positional } = this;
-      this.positional = args;
-      this.run(definition.body);
-      Object.assign(this, { positional, hasLeft: this.hasLeft && !this.isReturning });
+      this.call(definition, args, own);
     } else if (at >= 0) {
       if (at > 0 && !/^(exec|nohup|time|command)$/.test(program)) {
-        this.note(`Line ${this.line} runs spark-submit through \`${program}\`, whose own options are left out.`);
+        this.note(`Line ${line} runs spark-submit through \`${program}\`, whose own options are left out.`);
       }
-      this.submit(words.slice(at + 1), own);
-    } else if (program === 'eval' || (/(^|\/)(ba)?sh$/.test(program) && args[0] === '-c')) {
-      this.nested(() => this.run(parse(program === 'eval' ? args.join(' ') : (args[1] ?? ''))));
+      const inherited = [...found.exported, 'SPARK_HOME'].map((key) => [key, this.variables.get(key)]);
+      const variables = Object.fromEntries([...inherited.filter(([, value]) => typeof value === 'string'), ...own]);
+      const folder = String(this.variables.get('PWD'));
+      found.addCall({ line, argv: words.slice(at + 1), variables, folder, condition: flow.condition });
+    } else if (program === 'eval') {
+      this.nested(() => this.run(parse(args.join(' '))));
+    } else if (/(^|\/)(ba)?sh$/.test(program) && args[0] === '-c') {
+      this.nested(() => this.subshell(() => this.run(parse(args[1] ?? ''))));
     } else if (program === 'wait') {
-      if (this.inBackground.length > 0) this.finished = [...new Set([...this.finished, ...this.inBackground])];
-      this.inBackground = [];
-    } else if (program === 'shift') {
-      const count = Number(args[0]) || 1;
-      if (this.positional) this.positional = this.positional.slice(count);
-      else this.shifted += count;
-    } else if (program === 'unset') {
-      for (const key of args) this.variables.set(key, '');
-    } else if (program === 'exit' || program === 'return') {
-      this.hasLeft = true;
-      this.isReturning = program === 'return';
-    } else if (program && !QUIET.has(program)) {
-      // A program's arguments may hold credentials, and so may a stray word.
-      const shown = /^[\w./-]{1,80}$/.test(plain(program)) ? plain(program) : 'a command';
-      this.otherCommands.set(shown, (this.otherCommands.get(shown) ?? new Set<number>()).add(this.line));
+      found.wait();
+    } else if (jump) {
+      const status = args[0] ?? (jump === 'exit' ? '$?' : '0');
+      flow.jumped = { jump, isFailure: (jump === 'exit' || jump === 'return') && status !== '0' };
+      if (jump === 'exit' && flow.condition && found.calls.length === 0) found.addOther('exit', line);
+    } else if (!changeVariables(words, this) && program && !QUIET.has(program)) {
+      found.addOther(plain(program), line);
     }
   }
 }

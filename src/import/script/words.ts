@@ -9,6 +9,7 @@ export type Value = string | string[];
 
 /** What expanding a word needs of the script around it. */
 export interface Scope {
+  source: string;
   placeholders: Placeholders;
   variables: Map<string, Value>;
   /** A function's arguments. The script's own are unknown. */
@@ -28,12 +29,16 @@ export interface Scope {
 type Piece = { text: string; isQuoted: boolean } | null;
 
 const OWN_FOLDER = /\bdirname\b.*(\$\{?0|BASH_SOURCE)|^(\$\(|`)pwd[)`]$/;
+const ISO_DATE_CODE = /^(run\.date|addDays\(.*\d\))$/;
 const SHELL_DATES =
   "`date` is read as the run's date: the day of its tick in the DAG's zone, which is UTC until you give it a schedule or a timeZone. Set the zone of the machine that ran the script.";
 
 /** The words that a shell would make of one, without looking at any file. */
 export function expandWord(word: Word, scope: Scope): string[] {
   const fields: string[] = [];
+  // `unset IFS` leaves an empty one here, and means the default.
+  const separators = String(scope.variables.get('IFS') || ' \t\n');
+  const separator = new RegExp(`[${separators.replace(/[\\\]^-]/g, '\\$&')}]+`);
   let field: string | undefined;
   const end = () => {
     if (field !== undefined) fields.push(field);
@@ -43,7 +48,7 @@ export function expandWord(word: Word, scope: Scope): string[] {
     if (!piece) end();
     else if (piece.isQuoted) field = (field ?? '') + piece.text;
     else {
-      for (const [index, text] of piece.text.split(/[ \t\n]+/).entries()) {
+      for (const [index, text] of piece.text.split(separator).entries()) {
         if (index > 0) end();
         if (text) field = (field ?? '') + text;
       }
@@ -107,7 +112,7 @@ function expandPart(part: WordPart, scope: Scope, isQuoted: boolean, name?: stri
 }
 
 /** Each gets a param of its own, since nothing says that two are equal. */
-const unknown = (what: string, { placeholders, line, unknownNames }: Scope, name = `line${line}`): string =>
+export const unknown = (what: string, { placeholders, line, unknownNames }: Scope, name = `line${line}`): string =>
   placeholders.mark({
     name: claimName(name, unknownNames),
     origin: `${what} on line ${line}, which was not worked out`,
@@ -201,15 +206,17 @@ function dateOf(args: string[], { placeholders }: Scope): string | undefined {
     else return undefined;
   }
   const [from, ...others] = placeholders.split(phrase).filter((piece) => typeof piece !== 'string');
-  if (from) moment = { base: placeholders.mark(from), hasTime: false, days: 0 };
+  if (from) {
+    const mark = placeholders.mark(from);
+    moment = { base: ISO_DATE_CODE.test(from.code ?? '') ? mark : `isoDate(${mark})`, hasTime: false, days: 0 };
+  }
   const days = daysOf(placeholders.replace(phrase, () => ''));
   // A time of day is when the script ran, which no tick says.
   if (format === undefined || /%[HMST]/.test(format) || hasMarks(format) || days === undefined || others.length > 0)
     return undefined;
   // `date -d "-$N days"` has a placeholder for its amount, and not for its day.
-  if (from && (from.code ? !/^(run\.date|addDays\(.*\d\))$/.test(from.code) : /^[+-]\uFDD0/.test(phrase)))
-    return undefined;
+  if (from && /^[+-]\uFDD0/.test(phrase)) return undefined;
   const code = dateCode({ ...moment, days }, format);
-  const assumption = from ? `${from.name} is assumed to be written as YYYY-MM-DD.` : SHELL_DATES;
+  const assumption = from ? `${from.name} must be written as YYYY-MM-DD or YYYYMMDD.` : SHELL_DATES;
   return code && placeholders.mark({ name: 'date', origin: '`date`', code, assumption });
 }

@@ -4,6 +4,7 @@ import { pathOf, settingsOf } from '../job.ts';
 import { ENV_PREFIX, K8S, KEYTAB } from '../keys.ts';
 import { memoize } from '../memoize.ts';
 import type { SparkOptions } from '../options.ts';
+import { isSensitive } from '../sensitive.ts';
 import { isSecretRef } from '../steps/secrets.ts';
 import { type Check, error, warning } from './findings.ts';
 import { IGNORED_KEYS, IGNORED_PREFIXES, KNOWN_KEYS } from './known-keys.ts';
@@ -24,8 +25,8 @@ const REFUSED: ReadonlyMap<string, string> = new Map([
 /** The keys that the pod is built from, so that their values must be known. */
 const READ_HERE =
   /^spark\.(kubernetes\.|(driver|executor)\.(cores|memory|minMemory|port|blockManager|resource\.)|(app\.name|master|jars|files|archives|submit\.\w+|local\.dir|ui\.port|blockManager\.port|pyspark\.(driver\.)?python)$)/;
-/** Spark copies these into each executor's pod. */
-const COPIED_TO_EXECUTORS = /^spark\.(auth|rpc|network|ssl)/;
+/** Spark copies these into each executor's pod: see SparkConf.isExecutorStartupConf. */
+const COPIED_TO_EXECUTORS = /^spark\.(auth(?!enticate\.secret$)|rpc|network|ssl(?!.*Password))/;
 
 const knownKeys = [...KNOWN_KEYS];
 const plain = (key: string): string => key.toLowerCase().replace(/[._-]/g, '');
@@ -59,6 +60,12 @@ export const checkKeys: Check = function* (job) {
     if (refusal) yield error(path, `This key cannot be set. ${refusal}`);
     else if (ignored) yield warning(path, ignored);
     if (key.includes('=')) yield error(path, 'A key cannot hold "=". Write the key and its value apart.');
+    if (COPIED_TO_EXECUTORS.test(key) && (typeof value !== 'string' || isSensitive(key, value))) {
+      yield error(
+        path,
+        "Spark would copy this value into each executor's pod. Write it out if it is no secret, or mount a Secret as a file.",
+      );
+    }
     if (typeof value === 'string') {
       if (value.includes('\0')) yield error(path, 'A setting cannot hold a NUL character. Encode it, as with base64.');
       continue;
@@ -70,8 +77,6 @@ export const checkKeys: Check = function* (job) {
       yield error(path, 'A keytab cannot be an env(). Use secret(name, key) or a path.');
     } else if (/^spark\.executor\.\w+JavaOptions$/.test(key) && isSecretRef(value)) {
       yield error(path, "Spark would copy this Secret into each executor's pod. Pass it in executor.env.");
-    } else if (COPIED_TO_EXECUTORS.test(key)) {
-      yield warning(path, "Spark may copy this value into each executor's pod. Mount the Secret as a file if you can.");
     }
   }
 };

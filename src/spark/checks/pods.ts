@@ -1,8 +1,8 @@
+import { isZoneName } from '../../dag/zone.ts';
 import type { Problem } from '../../problems.ts';
 import { imageOf, type Job, pathOf, podOptionsOf, tagOf } from '../job.ts';
 import type { ReadFile } from '../job-files.ts';
-import { DNS_LABEL, ENV_PREFIX, IMAGE, K8S, NAMESPACE, type Role } from '../keys.ts';
-import { memoize } from '../memoize.ts';
+import { DNS_LABEL, ENV_PREFIX, IMAGE, IMAGE_ZONE, K8S, NAMESPACE, type Role } from '../keys.ts';
 import { containersOf, draftPod, type PodDraft } from '../pod-template.ts';
 import { secretSpans } from '../sensitive.ts';
 import { quantityProblem } from '../sizes.ts';
@@ -20,17 +20,11 @@ const REQUIRED_OPTIONS: Record<string, string[]> = {
   persistentVolumeClaim: ['claimName'],
 };
 
-const isTimeZone = memoize((timeZone) => {
-  try {
-    return Boolean(new Intl.DateTimeFormat('en', { timeZone }));
-  } catch {
-    return false;
-  }
-});
+const IN_ANNOTATION = 'It holds a credential, and anyone who can list pods can read an annotation. Pass it in env.';
 
 export const checkBasics: Check = function* (job) {
   const { timeZone, args } = job.options;
-  if (timeZone && !isTimeZone(timeZone)) {
+  if (timeZone && timeZone !== IMAGE_ZONE && !isZoneName(timeZone)) {
     yield error('timeZone', `"${timeZone}" is not a time zone. Use an IANA name, such as Europe/Paris.`);
   }
   const namespace = job.conf.text(NAMESPACE);
@@ -57,7 +51,7 @@ function* checkImage(job: Job, role: Role, inTemplate?: string): Iterable<Proble
 
 function* checkNames(job: Job, role: Role): Iterable<Problem> {
   const labels = `${K8S}.${role}.label.`;
-  const annotations = `${K8S}.${role}.annotation.`;
+  const annotations = ['annotation', 'service.annotation'].map((kind) => `${K8S}.${role}.${kind}.`);
   const references = `${K8S}.${role}.secretKeyRef.`;
   for (const [key, value] of job.conf) {
     const fault = (message: string) => error(pathOf(job, key), message);
@@ -67,9 +61,8 @@ function* checkNames(job: Job, role: Role): Iterable<Problem> {
     if (typeof value !== 'string') continue;
     if (key.startsWith(references) && !/^[^:]+:[^:]+$/.test(value))
       yield fault("Write the Secret's name and key as name:key.");
-    if (key.startsWith(annotations) && secretSpans(value).length > 0) {
-      yield fault('It holds a credential, and anyone who can list pods can read an annotation. Pass it in env.');
-    }
+    if (annotations.some((prefix) => key.startsWith(prefix)) && secretSpans(value).length > 0)
+      yield fault(IN_ANNOTATION);
     if (!key.startsWith(labels)) continue;
     const name = key.slice(labels.length);
     if (RESERVED_LABEL.test(name)) yield fault('Spark or sparkdag sets this label. Choose another name.');
@@ -118,6 +111,9 @@ function* checkConfVolumes(job: Job, role: Role, pod: PodDraft): Iterable<Proble
 
 function* checkSpec(job: Job, role: Role, pod: PodDraft): Iterable<Problem> {
   const [, ...others] = containersOf(pod);
+  for (const [name, value] of Object.entries(pod.metadata.annotations ?? {})) {
+    if (secretSpans(value).length > 0) yield error(`${role}.podTemplate.metadata.annotations.${name}`, IN_ANNOTATION);
+  }
   if (role === 'driver' && pod.spec.nodeName) {
     yield error('driver.podTemplate', 'A pod with a nodeName cannot have a scheduling gate. Use a nodeSelector.');
   }

@@ -1,7 +1,7 @@
 import type { Conf } from '../conf.ts';
 import type { Draft, Step } from '../draft.ts';
 import { isAtLeast, type Job } from '../job.ts';
-import { ENV_PREFIX, K8S, ROLES, type Role } from '../keys.ts';
+import { ENV_PREFIX, IMAGE_ZONE, K8S, ROLES, type Role } from '../keys.ts';
 import { memoryOf } from '../memory.ts';
 
 const GPU_DISCOVERY_SCRIPT = '/opt/spark/examples/src/main/scripts/getGpusResources.sh';
@@ -47,6 +47,7 @@ export const impliedSettings: Step = ({ job, conf }) => addImpliedSettings(job, 
 
 export function timeZone(draft: Draft): void {
   const zone = draft.job.options.timeZone ?? draft.attempt.timeZone;
+  if (zone === IMAGE_ZONE) return;
   draft.conf.setDefaults({ 'spark.sql.session.timeZone': zone });
   for (const role of ROLES) {
     const isInTemplate = draft[role].main.env?.some(({ name }) => name === 'TZ');

@@ -5,7 +5,7 @@ import { type Draft, keepSecret, type Step, secretVariable, setVariable } from '
 import { ENV_PREFIX, K8S, ROLES, type Role } from '../keys.ts';
 import { containersOf, type PodDraft } from '../pod-template.ts';
 import { fromPodText, isPadded, toPodText } from '../pod-text.ts';
-import { isSecretUnder, isSensitive, replaceSpans, type Span, secretSpans } from '../sensitive.ts';
+import { flagBefore, isSecretUnder, isSensitive, replaceSpans, type Span, secretSpans } from '../sensitive.ts';
 
 const SPARK_REDACTION = '(?i)secret|password|token|access[.]?key';
 const VARIABLE_PREFIX = 'SPARKDAG_SECRET_';
@@ -124,8 +124,7 @@ export function protectPod(draft: Draft, pod: PodDraft): void {
     let previous = '';
     for (const words of [container.command ?? [], container.args ?? []]) {
       for (const [index, word] of words.entries()) {
-        const key = /^--?[\w.-]+$/.test(previous) && !word.startsWith('--') ? previous : '';
-        words[index] = conceal(draft, container, key, word);
+        words[index] = conceal(draft, container, flagBefore(word, previous), word);
         previous = word;
       }
     }

@@ -1,18 +1,22 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { stringify } from 'yaml';
+import { started } from '../spark-fixtures.ts';
 import { fixture, imported } from './support.ts';
 
 const base = { image: 'spark:3.5.5', mainApplicationFile: 'local:///a.py' };
 const header = { apiVersion: 'sparkoperator.k8s.io/v1beta2', metadata: { name: 'job' } };
 const application = (spec: object) => ({ ...header, kind: 'SparkApplication', spec: { ...base, ...spec } });
-const fromSpec = (spec: object) => imported(stringify(application(spec), { lineWidth: 0 }), 'job.yaml');
+const fromSpec = (spec: object, faults?: string[]) =>
+  imported(stringify(application(spec), { lineWidth: 0 }), 'job.yaml', {}, faults);
 const fromSchedule = (spec: object) =>
   imported(stringify({ ...header, kind: 'ScheduledSparkApplication', spec: { template: base, ...spec } }), 'job.yaml');
 
 describe('a ScheduledSparkApplication', () => {
   it('keeps its meaning, starts paused, and copies no credential', async () => {
-    const { code, comments, dag, rendered } = await imported(fixture('scheduled.yaml'), 'scheduled.yaml');
+    const { code, comments, dag, rendered } = await imported(fixture('scheduled.yaml'), 'scheduled.yaml', {}, [
+      'orders.schedule.params.REGION',
+    ]);
     expect(code).not.toContain('leak');
     expect(code).toMatch(/^export const \w+Dag = defineDag\(/m);
     expect(dag.options.schedule).toMatchObject({ cron: '0 0 * * *', timeZone: 'Asia/Shanghai', paused: true });
@@ -27,10 +31,10 @@ describe('a ScheduledSparkApplication', () => {
     expect(properties).toMatchObject({
       'spark.executor.memory': '8g',
       'spark.dynamicAllocation.maxExecutors': '8',
-      'spark.sql.session.timeZone': 'UTC',
       'spark.local.note': '${spark.app.name}',
       'spark.kubernetes.executor.secretKeyRef.DB_USER': 'db:user',
     });
+    expect(Object.keys(properties).filter((key) => /timeZone$|\.TZ$/.test(key))).toEqual([]);
     for (const told of ['Secret lake', 'podName', 'timeToLiveSeconds', 'executor.memory wins', 'orders-credentials']) {
       expect(comments).toContain(told);
     }
@@ -110,17 +114,33 @@ describe('a SparkApplication', () => {
     expect(properties['spark.executor.instances']).toBe('1');
   });
 
+  it('lets a variable in env read one in envVars', async () => {
+    const driver = { envVars: { HOST: 'db' }, env: [{ name: 'URL', value: 'mysql://$(HOST)' }] };
+    const { main } = (await fromSpec({ driver })).rendered();
+    expect(started(main, { companions: [] } as any).env.URL).toBe('mysql://db');
+  });
+
+  it("leaves Vault's templates to Vault", async () => {
+    const template = '{{- with secret "db" -}}\nPASSWORD="{{ .Data.password }}"\n\n{{- end }}\n';
+    const annotations = { 'vault.hashicorp.com/agent-inject-template-db': template };
+    const { job } = await fromSpec({ driver: { annotations }, arguments: ['{{ ds }}'] });
+    expect(job()).toMatchObject({ driver: { annotations }, args: ['2027-02-28'] });
+  });
+
   it("leaves $(NAME) in the application's path for Kubernetes", async () => {
     const { main } = (await fromSpec({ mainApplicationFile: 's3a://$(BUCKET)/a.py' })).rendered();
     expect(main.args.at(-1)).toBe('s3a://$(BUCKET)/a.py');
   });
 
   it('makes constants of the placeholders that no run can change', async () => {
-    const { job, comments } = await fromSpec({
-      image: '${IMAGE}',
-      mainApplicationFile: '{{ params.app }}',
-      arguments: ['${IMAGE}'],
-    });
+    const { job, comments } = await fromSpec(
+      {
+        image: '${IMAGE}',
+        mainApplicationFile: '{{ params.app }}',
+        arguments: ['${IMAGE}'],
+      },
+      ['job.job.main', 'job.job.args.0', 'job.job.image'],
+    );
     expect(job()).toMatchObject({ image: 'fill-me-in', main: 'local:///fill-me-in', args: ['fill-me-in'] });
     expect(comments).toContain('Fill this in. It was $IMAGE');
   });
@@ -140,6 +160,7 @@ describe('a SparkApplication', () => {
     ['kind: SparkApplication\nspec: [', 'job.yaml: line 2: this is not valid YAML'],
     ['kind: SparkApplication\n{% if a %}', 'job.yaml: line 2: this part of the template'],
     ['kind: SparkApplication\nspec: {arguments: a}', 'spec.arguments'],
+    ['kind: SparkApplication\nspec: {arguments: [a, ~, b]}', 'spec.arguments.1'],
     ['kind: SparkApplication\napiVersion: spark.apache.org/v1', "other fields than Kubeflow's"],
     ['kind: Pod', 'holds no SparkApplication'],
   ])('refuses %j', (text, message) => expect(imported(text, 'job.yaml')).rejects.toThrow(message));

@@ -8,6 +8,13 @@ import { fixture, imported } from './support.ts';
 const SUBMIT = 'spark-submit -c spark.kubernetes.container.image=spark:3.5.5';
 const JOB = `${SUBMIT} local:///a.py`;
 
+const ourWords = (script: string) =>
+  new Shell(script, new Placeholders()).found.calls.map(({ argv }) => `${argv.join('|')}|`);
+const wordsOfBash = (script: string) =>
+  execFileSync('bash', ['-c', `spark-submit() { printf '%s|' "$@"; echo; }\n${script}`], { encoding: 'utf8' })
+    .trimEnd()
+    .split('\n');
+
 describe('a script', () => {
   it('becomes a DAG in its order, with its dates and without its credentials', async () => {
     const files = { 'nightly.properties': fixture('nightly.properties') };
@@ -43,23 +50,31 @@ describe('a script', () => {
     [`case $1 in a) R=eu;; b) R=us;; *) exit 1;; esac; ${JOB} $R`, { R: 'us' }, ['us']],
     [`: \${R:=eu}; CMD="${JOB} $R"; eval $CMD`, {}, ['eu']],
     [`out=$(nohup ${JOB} {{ ds }})`, {}, ['2027-02-28']],
+    [
+      `D=\${1:-$(date +%Y%m%d)}; ${JOB} $(date -d $D +%F) $(date -d "$D -1 day" +%Y%m%d)`,
+      {},
+      ['2027-03-01', '20270228'],
+    ],
+    [`${JOB} $(TZ=GMT+24 date +%F)`, { line1: 'a' }, ['a']],
+    [`N=0; ((N++)); R=a; read R; ${JOB} $N $R`, { N: '1', R: 'b' }, ['1', 'b']],
+    [
+      `if ls a; then M=x; else M=y; fi; A=$M; if ls b; then M=x; else M=y; fi; ${JOB} $A $M`,
+      { M: 'x', M_2: 'y' },
+      ['x', 'y'],
+    ],
     [`${SUBMIT} $EXTRA_OPTS --name a local:///a.py x`, {}, ['x']],
   ])('passes the arguments of %s', async (script, params, args) => {
     expect((await imported(script)).job(params).args).toEqual(args);
   });
 
   it.each([
-    [`for try in 1 2 3; do ${JOB} && break; done`, 'Whether and how often it ran depended on line 1'],
-    [`\nif [ -f x ]; then ${JOB}; fi`, 'depended on line 2'],
+    [`for try in 1 2 3; do ${JOB} && break; done`, 'seems to retry it'],
+    [`until ${JOB}; do sleep 5; done`, 'seems to retry it'],
+    [`[ -f ready ] || exit 1; ${JOB}`, 'Not carried over: exit (line 1)'],
+    [`SEED=1 ${JOB}`, "spark-submit's environment (SEED)"],
     [`${JOB} "$@"`, "passes on the script's own arguments"],
     [`${SUBMIT} --master yarn --queue q local:///a.py`, 'ran on the master "yarn"'],
-    [`${SUBMIT} --properties-file gone.conf local:///a.py`, 'Cannot read gone.conf'],
-    [
-      `${SUBMIT} -c spark.kubernetes.driver.podTemplateFile=pod.yaml local:///a.py`,
-      'Not carried over: the pod template pod.yaml',
-    ],
     [`${SUBMIT} --principal p --keytab /etc/a.keytab local:///a.py`, 'Put the keytab /etc/a.keytab in this Secret'],
-    ['spark-submit local:///a.py', 'No image was named'],
   ])('says what became of %s', async (script, remark) => {
     const { comments, dag } = await imported(script);
     expect(dag.stages).toHaveLength(1);
@@ -67,15 +82,61 @@ describe('a script', () => {
   });
 
   it.each([
+    ['spark-submit local:///a.py', 'image', 'No image was named'],
+    [`${SUBMIT} --properties-file gone.conf local:///a.py`, 'conf.spark.properties.file', 'Cannot read gone.conf'],
+    [
+      `${SUBMIT} -c spark.kubernetes.driver.podTemplateFile=pod.yaml local:///a.py`,
+      'driver.podTemplate',
+      'pod.yaml is not',
+    ],
+    [`while read table; do ${JOB} $table || exit 1; done < tables`, 'forEach', 'The loop on line 1 repeated it'],
+    [`${SUBMIT} --jars https://u:leak@host/a.jar local:///a.py`, 'jars.0', 'a credential in spark.jars'],
+    [`${SUBMIT} --name a https://u:leak@host/a.py`, 'main', 'a credential in main'],
+    [
+      `PASSWORD=leak; ${SUBMIT} -c spark.kubernetes.driver.annotation.a=$PASSWORD local:///a.py $(date +%F)`,
+      'conf.spark.kubernetes.driver.annotation.a',
+      'Fill this in',
+    ],
+    [
+      `${SUBMIT} -c spark.day=$(date +%F) -c spark.executor.memory=lots local:///a.py $1`,
+      'conf.spark.executor.memory',
+      '',
+    ],
+  ])('makes `check` ask for what %s leaves open', async (script, place, remark) => {
+    const { code, comments } = await imported(script, 'job.sh', {}, [`job.a.${place}`]);
+    expect(comments).toContain(remark);
+    expect(code).not.toContain('leak');
+  });
+
+  it.each([
+    [`if [ $(date +%d) = 01 ]; then A; else B; fi; C`, { a: 'run_a', b: 'run_b', c: undefined }],
+    [`A; if [ $(date +%u) = 7 ]; then exit 0; fi; B; C`, { a: undefined, b: 'run_b', c: 'run_b' }],
+    [`hdfs dfs -stat done && exit 0; A`, { a: 'run_a' }],
+    [`hdfs dfs -test -e in && A; kinit && B || exit 1; C`, { a: 'run_a', b: undefined, c: undefined }],
+    [`f() { [ -f x ] && return; A; }; f; B || C`, { a: 'run_a', b: undefined, c: 'run_c' }],
+    [
+      `ok=0; for i in 1 2; do if A; then ok=1; break; fi; done; [ $ok = 0 ] && exit 1; B`,
+      { a: undefined, b: undefined },
+    ],
+    [`while getopts h o; do case $o in h) exit 0;; esac; done; A`, { a: undefined }],
+  ])('runs a stage of %s only when a param says that the script would', async (outline, switches) => {
+    const script = outline.replace(/\b[A-C]\b/g, (name) => `${SUBMIT} local:///${name.toLowerCase()}.py`);
+    const { dag } = await imported(script);
+    const params = new Proxy({}, { get: (_, name) => name });
+    const read = dag.stages.map(({ name, options }: any) => [name, options.when?.({ params })]);
+    expect(Object.fromEntries(read)).toStrictEqual(switches);
+    for (const { options } of dag.stages.filter(({ options }) => options.after?.some((one: any) => one.options.when)))
+      expect(options.trigger).toBe('noneFailed');
+  });
+
+  it.each([
     `${JOB} --api-key=leak`,
     `${JOB} \${URL:-postgres://u:leak@db}`,
     `${JOB} --password "\${P:-leak}"`,
     `TOKEN=\${TOKEN:-leak}; ${JOB} $TOKEN`,
-    `PASSWORD=leak; ${SUBMIT} -c spark.kubernetes.driver.annotation.a=$PASSWORD --name $PASSWORD local:///a.py`,
-    `${SUBMIT} --repositories https://u:leak@maven --jars https://u:leak@host/a.jar local:///a.py`,
+    `${SUBMIT} --repositories https://u:leak@maven local:///a.py`,
     `${SUBMIT} --driver-java-options '-Da=b -Dpassword=leak' local:///a.py`,
     `${SUBMIT} -c spark.kubernetes.authenticate.driver.oauthToken=leak -c spark.executorEnv.SECRET=leak local:///a.py`,
-    `spark-submit --name 'a' https://u:leak@host/a.py`,
   ])('copies no credential from %s', async (script) => {
     const { code, dag } = await imported(script);
     expect(code).not.toContain('leak');
@@ -93,6 +154,33 @@ describe('a script', () => {
   it('ships a file that lies beside it', async () => {
     const { job } = await imported(`${SUBMIT} "$(dirname "$0")/a.py"`, 'job.sh', { './a.py': 'print(1)' });
     expect(job().main).toBe('./a.py');
+  });
+
+  it('takes no value that a condition may set for a default', async () => {
+    const { job } = await imported(`[ $1 = all ] && MODE=overwrite\n${JOB} $MODE`);
+    expect(() => job()).toThrow('params.MODE');
+  });
+
+  it('ships the file in the folder that it went to', async () => {
+    const { job } = await imported(`cd app; ${SUBMIT} a.py`, 'job.sh', { 'a.py': '', 'app/a.py': '' });
+    expect(job().main).toBe('app/a.py');
+  });
+
+  it('takes the same ways as bash where its own values decide', () => {
+    const script = `
+      name=outer; FULL=false; L=(a b); L[1]=c
+      log() { local name=$1 unused; [ -z "$2" ] && return; spark-submit log $name $2; }
+      IFS=,; LIST=orders,tmp_x,users,items,end,never
+      for t in $LIST; do
+        [[ $t == tmp_* ]] && continue
+        if [ "$t" = end ]; then break; elif [[ $t != users && ! -z $t ]]; then mode=append; else mode=replace; fi
+        case $t in ord?rs | x) memory=16;; "*") memory=0;; *) memory=4;; esac
+        [ $memory -gt 8 ] && size=large || size=small
+        log inner; log inner $t
+        if ! $FULL; then spark-submit $name $t $mode $memory $size "\${L[@]}"; fi
+      done
+      unset IFS; set -- p "q r"; bash -c 'exit 0'; spark-submit $2; exit 0; spark-submit never`;
+    expect(ourWords(script)).toEqual(wordsOfBash(script));
   });
 
   it.each([
@@ -140,10 +228,6 @@ describe('a script', () => {
     const script =
       prelude +
       lines.map((pieces, index) => `${index % 2 ? 'f' : 'spark-submit'} ${index} ${pieces.join('')} end`).join('\n');
-    const printed = execFileSync('bash', ['-c', `spark-submit() { printf '%s|' "$@"; echo; }\n${script}`], {
-      encoding: 'utf8',
-    });
-    const ours = new Shell(script, new Placeholders()).calls.map(({ argv }) => `${argv.join('|')}|`);
-    expect(ours).toEqual(printed.trimEnd().split('\n'));
+    expect(ourWords(script)).toEqual(wordsOfBash(script));
   });
 });

@@ -1,9 +1,10 @@
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { parse } from 'dot-properties';
 import { expect } from 'vitest';
 import { loadProject } from '../../../src/config/load.ts';
+import { problemsInSampleRun } from '../../../src/config/sample-run.ts';
 import { calendarOf, identify, parseParams } from '../../../src/dag/identity.ts';
 import { sparkLevels } from '../../../src/dag/levels.ts';
 import { renderStage, runContext } from '../../../src/dag/render.ts';
@@ -25,15 +26,30 @@ export const machineWith = (files: Record<string, string> = {}) => ({
   findFile: (path: string) => (files[path] === undefined ? undefined : { path, bytes: files[path].length }),
 });
 
-/** Imports a file, loads the module as the CLI would, and requires that `check` finds no error. */
-export async function imported(text: string, name = 'job.sh', files: Record<string, string> = {}) {
+/** Imports a file, loads the module as the CLI would, and requires that `check` finds errors at `faults` alone. */
+export async function imported(
+  text: string,
+  name = 'job.sh',
+  files: Record<string, string> = {},
+  faults: string[] = [],
+) {
   const code = importFile(text, name, machineWith(files));
   const dir = mkdtempSync(join(tmpdir(), 'sparkdag-import-'));
   try {
-    for (const [path, content] of Object.entries({ ...files, 'config.ts': code }))
+    for (const [path, content] of Object.entries({ ...files, 'config.ts': code })) {
+      mkdirSync(dirname(join(dir, path)), { recursive: true });
       writeFileSync(join(dir, path), content);
+    }
     const project = await loadProject(join(dir, 'config.ts'));
-    expect(project.dags.flatMap((dag) => project.problemsOf(dag).filter(isError))).toEqual([]);
+    const errors = project.dags
+      .flatMap((dag) =>
+        project.isValid(dag) ? problemsInSampleRun(project, dag, Date.now()) : project.problemsOf(dag),
+      )
+      .filter(isError);
+    expect(
+      errors.map(({ path }) => path),
+      JSON.stringify(errors),
+    ).toEqual(faults);
     const dag = project.dags[0]!;
     const runWith = (params: object) =>
       identify('test', dag, tickOn(calendarOf(dag), '2027-03-01'), parseParams(dag, params));
