@@ -5,6 +5,7 @@ import { channelsOf } from '../src/alerts/send.ts';
 import type { RunEvent } from '../src/dag/events.ts';
 import { calendarOf } from '../src/dag/identity.ts';
 import { latestTick, tickBefore } from '../src/dag/ticks.ts';
+import { LOSS_REASONS, logsLost, logsWaiting } from '../src/logs/metrics.ts';
 import { messageOf } from '../src/problems.ts';
 import { CAUSES } from '../src/restart/causes.ts';
 import { listRuns, quoted, type RunSummary } from '../src/temporal/runs.ts';
@@ -14,7 +15,7 @@ const LIST_LAG_MS = 5000;
 const SUCCEEDED = "ExecutionStatus = 'Completed'";
 
 const registry = new Registry();
-registry.registerMetric(alertDeliveries);
+for (const metric of [alertDeliveries, logsLost, logsWaiting]) registry.registerMetric<string>(metric);
 
 const named = <Label extends string>(name: string, help: string, ...labelNames: Label[]) => ({
   name: `sparkdag_${name}`,
@@ -120,6 +121,7 @@ export async function seedMetrics(services: Pick<Services, 'project' | 'temporal
     for (const status of ['succeeded', 'failed', 'cancelled']) runs.inc({ dag, status }, 0);
     preemptions.inc({ dag }, 0);
   }
+  for (const reason of LOSS_REASONS) logsLost.inc({ reason }, 0);
   for (const channel of channelsOf(project.config).keys()) {
     for (const outcome of DELIVERY_OUTCOMES) alertDeliveries.inc({ channel, outcome }, 0);
   }

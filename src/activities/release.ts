@@ -49,14 +49,14 @@ export async function disposeOrphan(
     const keepUntil = new Date(Date.now() + timingOf(services.project.config).keepUnrecordedSuccessMs);
     await writeReceipt(view, pod, await resultOf(api, pod), keepUntil);
   }
-  return letGo(services, view, pod, { pod: refOf(view, pod), succeeded, keep: false, forced });
+  return letGo(services, view, pod, { pod: refOf(view, pod), succeeded, keep: false, forced, isOrphan: true });
 }
 
 async function letGo(
   { archiver, project }: PodServices,
   view: NamespaceView,
   pod: V1Pod | undefined,
-  { pod: ref, succeeded, keep, forced }: Omit<ReleaseRequest, 'isInherited' | 'canWait'>,
+  { pod: ref, succeeded, keep, forced, isOrphan }: Omit<ReleaseRequest, 'isInherited'> & { isOrphan?: true },
 ): Promise<Notice | undefined> {
   const { api } = view.cluster;
   const node = await view.nodes.state(pod?.spec?.nodeName);
@@ -76,11 +76,19 @@ async function letGo(
     );
   }
 
-  if (!pod || isHeld(pod)) await archiver.finish(ref, pod);
+  const isOutOfReach = forced || node === 'gone' || node === 'unreachable';
+  const canStay = pod !== undefined && hasEnded(pod) && !isDeleting(pod);
+  const isNameWanted = isOrphan && pod !== undefined && !isHeld(pod);
+  const logNeedsPodUntil = await archiver.finish(ref, pod, { canStay: canStay && !isOutOfReach, isNameWanted });
   if (!pod) return undefined;
-  const keepMs = keep && hasEnded(pod) && !isDeleting(pod) ? timingOf(project.config).keepFailedPodsMs : 0;
-  if (keepMs === 0) await deletePod(api, ref, forced || node === 'gone' || node === 'unreachable' ? 0 : undefined);
-  await removeFinalizer(api, ref, keepMs > 0 ? new Date(Date.now() + keepMs) : undefined);
+  if (logNeedsPodUntil && isNameWanted) {
+    const message = `Waiting until ${new Date(logNeedsPodUntil).toISOString()} at most for the earlier pod ${ref.namespace}/${ref.name}, whose log is not archived because the log store is down.`;
+    return { reason: 'name-taken', message };
+  }
+  const keepMs = keep && canStay ? timingOf(project.config).keepFailedPodsMs : 0;
+  const keepUntil = Math.max(keepMs > 0 ? Date.now() + keepMs : 0, logNeedsPodUntil ?? 0);
+  if (keepUntil === 0) await deletePod(api, ref, isOutOfReach ? 0 : undefined);
+  await removeFinalizer(api, ref, keepUntil > 0 ? new Date(keepUntil) : undefined);
   return undefined;
 }
 

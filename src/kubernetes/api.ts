@@ -1,5 +1,6 @@
 import http, { type IncomingMessage } from 'node:http';
 import https from 'node:https';
+import type { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { KubernetesObject, V1ListMeta } from '@kubernetes/client-node';
@@ -92,6 +93,21 @@ export class KubeApi {
     return this.send('GET', path, options);
   }
 
+  /**
+   * Like `stream`, with a time limit only on the start of the answer. One that `isQuiet` shares an HTTP/2 connection
+   * where it can, which takes far less memory than its own, and is slower for bulk.
+   */
+  async openEnded(path: string, options: RequestOptions & { isQuiet?: boolean | undefined }): Promise<Readable> {
+    if (options.isQuiet) {
+      const { url, credentials } = await this.prepare(path, options);
+      const shared = await this.connection.shared.get(url, credentials, TIMEOUT_MS, options.signal);
+      if (shared) return shared;
+    }
+    const response = await this.stream(path, options);
+    response.socket.setTimeout(0);
+    return response;
+  }
+
   /** The object, or undefined when it does not exist. */
   get<T>(path: string, options?: RequestOptions): Promise<T | undefined> {
     return this.request<T>('GET', path, options).catch(unlessNotFound);
@@ -133,12 +149,7 @@ export class KubeApi {
     this.connection.close();
   }
 
-  private async send(
-    method: string,
-    path: string,
-    options: RequestOptions,
-    deadline?: AbortSignal,
-  ): Promise<IncomingMessage> {
+  private async prepare(path: string, options: RequestOptions) {
     const url = new URL(this.server + path);
     for (const [name, value] of Object.entries(options.query ?? {})) {
       if (value !== undefined) url.searchParams.set(name, String(value));
@@ -146,11 +157,20 @@ export class KubeApi {
     const credentials = await this.connection.requestOptions().catch((error: unknown) => {
       throw new KubeError(`Cannot get credentials for Kubernetes at ${this.server}: ${messageOf(error)}`, 0);
     });
+    const headers = { ...credentials.headers, accept: 'application/json, */*', 'user-agent': 'sparkdag' };
+    return { url, credentials: { ...credentials, headers } };
+  }
+
+  private async send(
+    method: string,
+    path: string,
+    options: RequestOptions,
+    deadline?: AbortSignal,
+  ): Promise<IncomingMessage> {
+    const { url, credentials } = await this.prepare(path, options);
     const body = options.body === undefined ? undefined : JSON.stringify(options.body);
     const headers = {
       ...credentials.headers,
-      accept: 'application/json, */*',
-      'user-agent': 'sparkdag',
       ...(body && {
         'content-type': options.contentType ?? 'application/json',
         'content-length': Buffer.byteLength(body),

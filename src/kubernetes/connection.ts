@@ -3,6 +3,7 @@ import https from 'node:https';
 import type { KubeConfig } from '@kubernetes/client-node';
 import { SparkdagError } from '../problems.ts';
 import { rotatingCredentials } from './credentials.ts';
+import { SharedConnections } from './http2.ts';
 
 export interface ConnectionOptions {
   /** A kubeconfig file. Default: `KUBECONFIG`, then `~/.kube/config`, then the pod's service account. */
@@ -16,6 +17,7 @@ export interface Connection {
   /** The namespace of the kubeconfig's context or of the pod's service account. */
   namespace: string;
   requestOptions(): Promise<https.RequestOptions>;
+  shared: SharedConnections;
   /** Drops cached credentials, after the server has refused them. */
   forgetCredentials(): void;
   close(): void;
@@ -33,6 +35,7 @@ export async function connect(options: ConnectionOptions): Promise<Connection> {
   const Agent = server.startsWith('https') ? https.Agent : http.Agent;
   // Node keys an agent's sockets by their TLS settings, so one agent also serves a rotated certificate.
   const keptAlive = new Agent({ keepAlive: true, timeout: 60_000 });
+  const shared = new SharedConnections((options) => options.agent === keptAlive);
   let cached: { at: number; options: Promise<https.RequestOptions> } | undefined;
   let stale = false;
 
@@ -64,7 +67,11 @@ export async function connect(options: ConnectionOptions): Promise<Connection> {
       return cached.options;
     },
     forgetCredentials,
-    close: () => keptAlive.destroy(),
+    shared,
+    close() {
+      keptAlive.destroy();
+      shared.close();
+    },
   };
 }
 

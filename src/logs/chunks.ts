@@ -2,7 +2,7 @@ import { resolve } from 'node:path';
 import type { Project } from '../config/project.ts';
 import { folderStore } from './folder-store.ts';
 import { Cursor, compare, type LogLine, type Position, parseLine, START } from './lines.ts';
-import type { LogStore } from './store.ts';
+import type { LogFiles, LogStore } from './store.ts';
 
 /**
  * One file of an archived log: the lines after `from`, up to `to`. Its name holds both, so that any worker can resume
@@ -31,14 +31,16 @@ export function nameOf({ from, to, isLast }: Chunk): string {
   return `${places.join('_')}${isLast ? '.last' : ''}.log`;
 }
 
+const inReadingOrder = (a: Chunk, b: Chunk): number => compare(a.from, b.from) || compare(a.to, b.to);
+
 /** In the order to read them. */
-export async function listChunks(store: LogStore, appId: string, signal?: AbortSignal): Promise<Chunk[]> {
+export async function listChunks(store: LogFiles, appId: string): Promise<Chunk[]> {
   const place = (time = '', count = '') => ({ time: time.replace(/T(\d\d)(\d\d)/, 'T$1:$2:'), count: Number(count) });
-  return (await store.list(appId, signal))
+  return (await store.list(appId))
     .map((name) => NAME.exec(name))
     .filter((match) => match !== null)
     .map((match) => ({ from: place(match[1], match[2]), to: place(match[3], match[4]), isLast: Boolean(match[5]) }))
-    .sort((a, b) => compare(a.from, b.from) || compare(a.to, b.to));
+    .sort(inReadingOrder);
 }
 
 export const endOf = (chunks: Chunk[]): Position =>
@@ -46,16 +48,15 @@ export const endOf = (chunks: Chunk[]): Position =>
 
 /** The lines after the cursor, a chunk at a time. */
 export async function* readChunks(
-  store: LogStore,
+  store: LogFiles,
   appId: string,
   chunks: Chunk[],
   cursor: Cursor,
-  signal?: AbortSignal,
 ): AsyncGenerator<LogLine[]> {
   const unread = chunks.filter(({ to }) => compare(to, cursor.position) > 0);
   while (unread.length > 0) {
     const next = unread.splice(0, READ_AHEAD);
-    const texts = await Promise.all(next.map((chunk) => store.get(appId, nameOf(chunk), signal)));
+    const texts = await Promise.all(next.map((chunk) => store.get(appId, nameOf(chunk))));
     for (const [index, text] of texts.entries()) {
       const lines = text.split('\n').flatMap((line) => parseLine(line) ?? []);
       yield lines.filter(cursor.filter(next[index]?.from));
@@ -64,16 +65,13 @@ export async function* readChunks(
 }
 
 /** Reads only as many chunks from the end as it takes. */
-export async function lastLines(
-  store: LogStore,
-  appId: string,
-  chunks: Chunk[],
-  count: number,
-  signal?: AbortSignal,
-): Promise<LogLine[]> {
+export async function lastLines(store: LogFiles, appId: string, chunks: Chunk[], count: number): Promise<LogLine[]> {
+  // A chunk that starts early may still be the one that ends last.
+  const byEnd = chunks.toSorted((a, b) => compare(a.to, b.to));
   for (let taken = 2; ; taken *= 4) {
+    const last = byEnd.slice(-taken).sort(inReadingOrder);
     let lines: LogLine[] = [];
-    for await (const batch of readChunks(store, appId, chunks.slice(-taken), new Cursor(), signal)) {
+    for await (const batch of readChunks(store, appId, last, new Cursor())) {
       lines = keepLast(lines, batch, count);
     }
     if (lines.length >= count || taken >= chunks.length) return lines;

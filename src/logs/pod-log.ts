@@ -1,4 +1,5 @@
-import type { V1Pod } from '@kubernetes/client-node';
+import type { Readable } from 'node:stream';
+import type { V1ContainerStateTerminated, V1Pod } from '@kubernetes/client-node';
 import type { PodRef } from '../dag/state.ts';
 import { corePath, type KubeApi } from '../kubernetes/api.ts';
 import { ANNOTATIONS } from '../labels.ts';
@@ -8,10 +9,6 @@ const LONGEST_LINE = 64 * 1024;
 /** A long line is masked before it is cut, with this much beyond the cut, so that no secret is cut in half. */
 const MASKED_BEYOND = 16 * 1024;
 const SILENCE_MS = 15_000;
-/** Log rotation can stall a stream for good, so a silent one is opened again. */
-const FOLLOWED_SILENCE_MS = 300_000;
-
-export class SilenceError extends Error {}
 
 /** What reading one pod's log takes. */
 export interface LogSource {
@@ -26,6 +23,8 @@ export interface LogRequest {
   after?: Position;
   tailLines?: number;
   follow?: boolean;
+  /** The longest silence. Default: 15 s, or none with `follow`. */
+  silenceMs?: number | undefined;
   /** The container has ended, so a last line with no newline is whole. */
   hasEnded?: boolean;
   signal?: AbortSignal | undefined;
@@ -36,57 +35,89 @@ export interface LogRequest {
 export const containerOf = (pod: V1Pod): string | undefined =>
   pod.metadata?.annotations?.[ANNOTATIONS.container] ?? pod.spec?.containers[0]?.name;
 
+const statusOf = (pod: V1Pod) => pod.status?.containerStatuses?.find(({ name }) => name === containerOf(pod));
+
 /** Where the job's container stands. A pod of the same name with another UID is a later attempt's. */
 export function progressOf(pod: PodRef, object: V1Pod | undefined): 'gone' | 'waiting' | 'running' | 'ended' {
   if (object?.metadata?.uid !== pod.uid) return 'gone';
-  const { phase, containerStatuses } = object.status ?? {};
-  const { state, lastState } = containerStatuses?.find(({ name }) => name === containerOf(object)) ?? {};
+  const phase = object.status?.phase;
+  const { state, lastState } = statusOf(object) ?? {};
   if (state?.terminated || lastState?.terminated || phase === 'Succeeded' || phase === 'Failed') return 'ended';
   return state?.running ? 'running' : 'waiting';
+}
+
+/** The kubelet reports a container that never started, or that it has removed, as terminated for an unknown reason. */
+export function hasLog(pod: PodRef, object: V1Pod | undefined): boolean {
+  if (object?.metadata?.uid !== pod.uid || !object.spec?.nodeName) return false;
+  const { state, lastState } = statusOf(object) ?? {};
+  const isKnown = (end?: V1ContainerStateTerminated) =>
+    end && (end.containerID || end.reason !== 'ContainerStatusUnknown');
+  return Boolean(state?.running || isKnown(state?.terminated) || isKnown(lastState?.terminated));
 }
 
 export const fetchPod = (api: KubeApi, pod: PodRef, signal?: AbortSignal): Promise<V1Pod | undefined> =>
   api.get<V1Pod>(corePath(pod.namespace, 'pods', pod.name), { signal });
 
-/** One request's masked lines, in batches as they arrive. It reads no faster than its caller. */
+/** One request's masked lines, in batches as they arrive. It reads no faster than its caller, and empties a batch after use. */
 export async function* readPodLog(source: LogSource, request: LogRequest): AsyncGenerator<LogLine[]> {
-  const { api, pod, container, mask } = source;
-  const { after = START, tailLines, follow, signal } = request;
-  const timeoutMs = follow ? FOLLOWED_SILENCE_MS : SILENCE_MS;
-  const response = await api.stream(`${corePath(pod.namespace, 'pods', pod.name)}/log`, {
-    query: { container, timestamps: true, follow, tailLines, sinceTime: sinceTime(after) },
-    timeoutMs,
-    signal,
-  });
-  const masked = (raw: string): LogLine[] => {
-    const line = parseLine(raw.slice(0, LONGEST_LINE + MASKED_BEYOND));
-    if (!line) return [];
-    const text = mask(line.text);
-    const kept = Math.min(LONGEST_LINE, Math.max(0, text.length - MASKED_BEYOND));
-    return [{ time: line.time, text: raw.length < LONGEST_LINE + MASKED_BEYOND ? text : `${text.slice(0, kept)} […]` }];
-  };
-  // The socket's own limit would also count the time that a slow store or a pager takes over a batch.
-  response.socket.setTimeout(0);
-  const giveUp = () => response.destroy(new SilenceError('the kubelet fell silent'));
+  const { follow, silenceMs = follow ? undefined : SILENCE_MS } = request;
+  const body = await openLog(source, request);
+  const splitter = new Splitter(source.mask);
+  const awaitMore = () =>
+    silenceMs === undefined
+      ? undefined
+      : setTimeout(() => body.destroy(new Error('the kubelet fell silent')), silenceMs);
   let silence: NodeJS.Timeout | undefined;
   try {
     if (request.confirm && !(await request.confirm())) return;
-    let rest = '';
-    silence = setTimeout(giveUp, timeoutMs);
-    for await (const chunk of response.setEncoding('utf8')) {
+    silence = awaitMore();
+    for await (const chunk of body) {
       clearTimeout(silence);
-      const lines = (rest + chunk).split('\n');
-      rest = (lines.pop() as string).slice(0, LONGEST_LINE + MASKED_BEYOND);
-      if (lines.length > 0) yield lines.flatMap(masked);
-      silence = setTimeout(giveUp, timeoutMs);
+      const batch = splitter.split(chunk);
+      if (batch.length > 0) yield batch;
+      // A paused generator keeps its last values, and a quiet log stays paused for hours.
+      batch.length = 0;
+      silence = awaitMore();
     }
-    if (!rest || !request.hasEnded) return;
-    // A kubelet that has removed the container says so in the body of a 200.
-    if (!parseLine(rest)) throw new Error('the node no longer has the log');
-    yield masked(rest);
+    if (request.hasEnded) yield splitter.end();
   } finally {
     clearTimeout(silence);
-    response.destroy();
+    body.destroy();
+  }
+}
+
+async function openLog({ api, pod, container }: LogSource, request: LogRequest): Promise<Readable> {
+  const { after = START, tailLines, follow, signal } = request;
+  const path = `${corePath(pod.namespace, 'pods', pod.name)}/log`;
+  const options = { query: { container, timestamps: true, follow, tailLines, sinceTime: sinceTime(after) }, signal };
+  return (await api.openEnded(path, { ...options, isQuiet: follow })).setEncoding('utf8');
+}
+
+/** Turns text, as it arrives, into masked lines of bounded length. */
+class Splitter {
+  private rest = '';
+
+  constructor(private readonly mask: LogSource['mask']) {}
+
+  split(text: string): LogLine[] {
+    const lines = (this.rest + text).split('\n');
+    this.rest = (lines.pop() as string).slice(0, LONGEST_LINE + MASKED_BEYOND);
+    return lines.flatMap((line) => this.masked(line));
+  }
+
+  /** The last line, when it has no newline. */
+  end(): LogLine[] {
+    // A kubelet that has removed the container says so in the body of a 200.
+    if (this.rest && !parseLine(this.rest)) throw new Error('the node no longer has the log');
+    return this.masked(this.rest);
+  }
+
+  private masked(raw: string): LogLine[] {
+    const line = parseLine(raw.slice(0, LONGEST_LINE + MASKED_BEYOND));
+    if (!line) return [];
+    const text = this.mask(line.text);
+    const kept = Math.min(LONGEST_LINE, Math.max(0, text.length - MASKED_BEYOND));
+    return [{ time: line.time, text: raw.length < LONGEST_LINE + MASKED_BEYOND ? text : `${text.slice(0, kept)} […]` }];
   }
 }
 

@@ -5,6 +5,7 @@ import type { Clusters } from '../kubernetes/clusters.ts';
 import { maskerFor } from '../kubernetes/secrets.ts';
 import { messageOf, SparkdagError } from '../problems.ts';
 import { type Chunk, endOf, keepLast, lastLines, listChunks, readChunks } from './chunks.ts';
+import { LIMITS } from './limits.ts';
 import { Cursor, type LogLine } from './lines.ts';
 import { containerOf, fetchPod, type LogSource, progressOf, readPodLog } from './pod-log.ts';
 import type { LogStore } from './store.ts';
@@ -95,7 +96,8 @@ export class LogReader {
         return !this.trouble;
       };
       const isNew = this.cursor.filter();
-      const request = { after: this.cursor.position, follow: follow && !this.isOver, hasEnded: this.isOver, confirm };
+      const following = follow && !this.isOver && { follow, silenceMs: LIMITS.silenceMs };
+      const request = { after: this.cursor.position, ...following, hasEnded: this.isOver, confirm };
       for await (const batch of readPodLog(this.source, request)) yield batch.filter(isNew);
     }
   }

@@ -1,65 +1,82 @@
-import pLimit from 'p-limit';
 import { endOf, listChunks, nameOf } from './chunks.ts';
-import { Cursor, formatLine, type Position, START } from './lines.ts';
+import { Cursor, formatLine, type LogLine, type Position, START } from './lines.ts';
 import { type LogRequest, type LogSource, readPodLog } from './pod-log.ts';
-import type { LogStore } from './store.ts';
+import type { LogFiles } from './store.ts';
 
 const CHUNK_LENGTH = 512 * 1024;
 /** The most that is lost when a worker and the driver's node die together. */
-const SAVE_EVERY_MS = 10_000;
+const SAVE_AFTER_MS = 10_000;
 
 /** Copies one attempt's log to the store, from wherever the store's copy ends. */
 export class Recording {
-  private cursor: Cursor | undefined;
+  /** The store has the whole log. */
+  isWhole = false;
+  unsavedLength = 0;
+  private cursor = new Cursor();
   private saved: Position = START;
   private unsaved: string[] = [];
-  private unsavedLength = 0;
-  private readonly inTurn = pLimit(1);
+  private hasReadEnd = false;
+  private saving: Promise<unknown> | undefined;
+  private timer: NodeJS.Timeout | undefined;
 
   constructor(
-    private readonly store: LogStore,
+    private readonly store: LogFiles,
     private readonly appId: string,
   ) {}
 
-  /** Catches up with what any worker has stored. True when that is the whole log. */
-  async resume(signal?: AbortSignal): Promise<boolean> {
-    await this.save(signal);
-    const chunks = await listChunks(this.store, this.appId, signal);
-    this.saved = endOf(chunks);
-    this.cursor = new Cursor(this.saved);
-    return chunks.some(({ isLast }) => isLast);
+  /** The last line read, or stored by any worker. */
+  get position(): Position {
+    return this.cursor.position;
   }
 
-  /** One request, after `resume`. What it has read is saved however it ends. */
+  /** Catches up with what any worker has stored. */
+  async resume(): Promise<void> {
+    await this.save();
+    if (this.isWhole) return;
+    const chunks = await listChunks(this.store, this.appId);
+    this.saved = endOf(chunks);
+    this.cursor = new Cursor(this.saved);
+    this.isWhole = chunks.some(({ isLast }) => isLast);
+  }
+
+  /** One request. What it has read is saved however it ends, and while the store is down it stops at one chunk. */
   async copy(source: LogSource, request: LogRequest): Promise<void> {
-    const cursor = this.cursor as Cursor;
-    const isNew = cursor.filter();
-    // A save that fails here keeps its lines, and the next one reports the failure.
-    const timer = request.follow ? setInterval(() => this.save().catch(() => {}), SAVE_EVERY_MS) : undefined;
-    let isWhole = false;
+    const isNew = this.cursor.filter();
     try {
-      for await (const batch of readPodLog(source, { ...request, after: cursor.position })) {
-        const text = batch.filter(isNew).map(formatLine).join('');
-        if (text) this.unsaved.push(text);
-        this.unsavedLength += text.length;
+      if (this.unsavedLength >= CHUNK_LENGTH) await this.save();
+      for await (const batch of readPodLog(source, { ...request, after: this.position })) {
+        this.add(batch.filter(isNew));
         if (this.unsavedLength >= CHUNK_LENGTH) await this.save();
       }
-      isWhole = request.hasEnded === true;
+      this.hasReadEnd = request.hasEnded === true;
     } finally {
-      clearInterval(timer);
-      await this.save(undefined, isWhole);
+      await this.save();
     }
   }
 
   /** Lines stay in memory until the store has them. */
-  save(signal?: AbortSignal, isLast = false): Promise<void> {
-    return this.inTurn(async () => {
-      const [count, length, to] = [this.unsaved.length, this.unsavedLength, this.cursor?.position];
-      if (!to || (count === 0 && !isLast)) return;
-      await this.store.put(this.appId, nameOf({ from: this.saved, to, isLast }), this.unsaved.join(''), signal);
+  save(): Promise<void> {
+    clearTimeout(this.timer);
+    this.timer = undefined;
+    const saved = Promise.resolve(this.saving).then(async () => {
+      const [count, length, to, isLast] = [this.unsaved.length, this.unsavedLength, this.position, this.hasReadEnd];
+      if (this.isWhole || (count === 0 && !isLast)) return;
+      await this.store.put(this.appId, nameOf({ from: this.saved, to, isLast }), this.unsaved.join(''));
       this.saved = to;
+      this.isWhole = isLast;
       this.unsaved.splice(0, count);
       this.unsavedLength -= length;
     });
+    this.saving = saved.catch(() => {});
+    return saved;
+  }
+
+  private add(lines: LogLine[]): void {
+    if (lines.length === 0) return;
+    const text = lines.map(formatLine).join('');
+    this.unsaved.push(text);
+    this.unsavedLength += text.length;
+    // A save that fails here keeps its lines, and a later one reports the failure.
+    this.timer ??= setTimeout(() => this.save().catch(() => {}), SAVE_AFTER_MS);
   }
 }

@@ -1,4 +1,4 @@
-import { readdir, writeFile } from 'node:fs/promises';
+import { readdir, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { afterAll, beforeAll, test } from 'vitest';
 import { corePath } from '../../src/kubernetes/api.ts';
@@ -7,6 +7,7 @@ import { startCli } from '../support/cli.ts';
 import { loseNode } from '../support/nodes.ts';
 
 let project: Project;
+let worker: Awaited<ReturnType<Project['startWorker']>>;
 const file = (name: string) => join(project.dir, name);
 
 beforeAll(async () => {
@@ -31,10 +32,14 @@ beforeAll(async () => {
     const twice = defineDag({ name: 'twice' }, (dag) => {
       dag.spark('job', { args: ['log=both', 'fail-first=1:${file('count')}', 'log=second only'] });
     });
-    export default defineConfig({ ...base, dags: [live, lost, twice] });`);
+    const outage = defineDag({ name: 'outage' }, (dag) => {
+      const first = dag.spark('first', { args: ['log=first words'] });
+      dag.spark('second', { after: [first], restart: 'never', args: ['log=second words', 'exit=1'] });
+    });
+    export default defineConfig({ ...base, dags: [live, lost, twice, outage] });`);
   const lake = { metadata: { name: 'lake' }, stringData: { key: 'planted-value' } };
   await project.kube.create(corePath(project.namespace, 'secrets'), lake);
-  await project.startWorker();
+  worker = await project.startWorker();
 });
 afterAll(() => project.close());
 
@@ -71,4 +76,39 @@ test.concurrent('each attempt has its own log', async ({ expect }) => {
   expect(await logs('twice')).toBe('both\nsecond only\n');
   const missing = await project.cli(['logs', 'twice', '--attempt', '3']);
   expect(missing).toMatchObject({ code: 1, stderr: expect.stringContaining('one of: 1, 2.') });
+});
+
+test.concurrent('quiet streams share HTTP/2 connections, and a refusal still says why', async ({ expect }) => {
+  const options = { query: { watch: true }, isQuiet: true };
+  const open = (name?: string) => project.kube.openEnded(corePath(project.namespace, 'configmaps', name), options);
+  const streams: any[] = await Promise.all(Array.from({ length: 101 }, () => open()));
+  const sessions = new Set(streams.map(({ session }) => session));
+  expect(sessions.size).toBe(2);
+  await expect(open('absent')).rejects.toMatchObject({ status: 404, message: expect.stringContaining('absent') });
+  for (const stream of streams) stream.destroy();
+  await expect.poll(() => [...sessions].map(({ destroyed }) => destroyed)).toEqual([true, true]);
+});
+
+test('while the store is down a run goes on and its pods stay, and the next worker archives them', async ({
+  expect,
+}) => {
+  await expect.poll(async () => (await project.pods()).filter(({ metadata }) => metadata!.finalizers)).toEqual([]);
+  await rm(file('.sparkdag/logs'), { recursive: true });
+  await writeFile(file('.sparkdag/logs'), 'a file in the way');
+  expect((await project.cli(['run', 'outage', '--wait'])).code).toBe(1);
+  const kept = async () =>
+    (await podsOf('outage')).map(({ metadata }) => [
+      metadata!.labels!['sparkdag.io/stage'],
+      'sparkdag.io/log-until' in metadata!.annotations!,
+    ]);
+  expect(await kept()).toEqual([
+    ['first', true],
+    ['second', true],
+  ]);
+  await worker.kill();
+  await rm(file('.sparkdag/logs'));
+  await project.startWorker();
+  await expect.poll(kept).toEqual([['second', false]]);
+  expect(await logs('outage', 'first')).toBe('first words\n');
+  expect((await readdir(file('.sparkdag/logs'), { recursive: true })).join().match(/\.last\.log/g)).toHaveLength(2);
 });

@@ -5,14 +5,14 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Project } from '../../src/config/project.ts';
 import { Clusters } from '../../src/kubernetes/clusters.ts';
-import { ANNOTATIONS } from '../../src/labels.ts';
+import { ANNOTATIONS, FINALIZER } from '../../src/labels.ts';
 import { LogArchiver } from '../../src/logs/archive.ts';
 import { openStore } from '../../src/logs/chunks.ts';
 import { LogReader, type ReadOptions } from '../../src/logs/read.ts';
 
 export const stamp = (millis: number) => new Date(1.8e12 + millis).toISOString().replace('Z', '000000Z');
 
-/** An API server with only pods, their logs and one Secret, for the answers that the sandbox cannot be made to give. */
+/** An API server with only pods, their logs, one Secret and nodes named after their capacity type, for the answers that the sandbox cannot be made to give. */
 export async function startFakeKubelet(logs: object = {}) {
   const dir = await mkdtemp(join(tmpdir(), 'sparkdag-logs-'));
   const pods = new Map<string, any>();
@@ -27,7 +27,10 @@ export async function startFakeKubelet(logs: object = {}) {
       response.writeHead(status, { 'content-type': 'application/json' }).end(JSON.stringify(body));
     const pod = pods.get(name!);
     requests.push(url);
-    if (collection === 'secrets') json(state.secretStatus, { data: { key: btoa(state.secret) }, message: 'forbidden' });
+    if (url.pathname.includes('/nodes/')) {
+      json(200, { metadata: { labels: { 'karpenter.sh/capacity-type': url.pathname.split('/').at(-1) } } });
+    } else if (collection === 'secrets')
+      json(state.secretStatus, { data: { key: btoa(state.secret) }, message: 'forbidden' });
     else if (!pod) json(404, { message: 'not found' });
     else if (!isLog) json(200, pod.object);
     else pod.serve(response.writeHead(200), url.searchParams);
@@ -41,7 +44,10 @@ export async function startFakeKubelet(logs: object = {}) {
     contexts: [{ name: 'c', context: { cluster: 'c', user: 'c' } }],
   };
   await writeFile(join(dir, 'kubeconfig'), JSON.stringify(kubeconfig));
-  const project = new Project({ logs, clusters: { default: { kubeconfig: 'kubeconfig' } } }, dir);
+  const project = new Project(
+    { logs, timing: { reap: '50ms' }, clusters: { default: { kubeconfig: 'kubeconfig' } } },
+    dir,
+  );
   const clusters = new Clusters(project);
   const archivers: LogArchiver[] = [];
 
@@ -52,7 +58,7 @@ export async function startFakeKubelet(logs: object = {}) {
     const pod = {
       ref: { cluster: 'default', namespace: 'etl', name, uid, appId: `app-${uid}` },
       object: {
-        metadata: { name, namespace: 'etl', uid, annotations },
+        metadata: { name, namespace: 'etl', uid, annotations, finalizers: [FINALIZER] },
         spec: { nodeName: 'node', containers: [{ name: 'driver' }] },
         status: { containerStatuses: [{ name: 'driver', state: { running: {} } }] },
       } as any,
@@ -94,8 +100,9 @@ export async function startFakeKubelet(logs: object = {}) {
     addPod,
     logRequests: () => requests.filter(({ pathname }) => pathname.endsWith('/log')),
     archiver(limits: object = { headStartMs: 0, turnMs: 10, againMs: 0, drainMs: 200 }) {
-      const logger = { warn: (fields) => warnings.push(fields) } as any;
-      archivers.push(new LogArchiver({ project, clusters, logger }, limits));
+      const warn = (fields, message) => warnings.push({ ...fields, message });
+      const services = { project, clusters, views: { all: () => [] }, logger: { warn, error: warn } };
+      archivers.push(new LogArchiver(services as any, limits));
       return archivers.at(-1)!;
     },
     /** Fills `texts` as the lines arrive. */

@@ -1,6 +1,8 @@
 import { mkdir, readdir, rm, utimes, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { afterEach, beforeEach, expect, test } from 'vitest';
+import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
+import { GuardedStore } from '../../../src/logs/guarded-store.ts';
+import { logsLost, logsWaiting } from '../../../src/logs/metrics.ts';
 import { stamp, startFakeKubelet } from '../../support/fake-kubelet.ts';
 
 let kube: Awaited<ReturnType<typeof startFakeKubelet>>;
@@ -115,17 +117,116 @@ test('lines wait in memory while the store is down', async () => {
   expect(await archiver.tail(pod.ref, undefined, 5)).toBe('kept');
 });
 
-test('streams are capped and the rest take turns, but a driver on its way out does not wait', async () => {
-  const archiver = kube.archiver({ headStartMs: 0, turnMs: 20, againMs: 60_000, streams: 2 });
+describe('a driver that ends while the store is down', () => {
+  const lost = async () => (await logsLost.get()).values.map(({ labels, value }) => [labels.reason, value]);
+  const mend = () => rm(join(kube.dir, 'logs'));
+  const ended = (name: string, ...lines: string[]) => {
+    const pod = kube.addPod(name);
+    pod.write(...lines);
+    pod.end();
+    return pod;
+  };
+  beforeEach(async () => {
+    logsLost.reset();
+    await writeFile(join(kube.dir, 'logs'), 'a file in the way');
+  });
+
+  test('holds up the next attempt only briefly, and its log then waits in memory', async () => {
+    const [archiver, pod] = [kube.archiver({ holdNameMs: 300 }), ended('a', 'why it failed')];
+    const terms = { canStay: true, isNameWanted: true };
+    expect(await archiver.finish(pod.ref, pod.object, terms)).toBeLessThanOrEqual(Date.now() + 300);
+    await soon(() => archiver.finish(pod.ref, pod.object, terms)).toBeUndefined();
+    kube.addPod('a', 'next').write('not ours');
+    await mend();
+    await soon(() => kube.read(pod).catch(String)).toEqual(['why it failed']);
+    expect(await lost()).toEqual([]);
+  });
+
+  test('is counted and logged as lost once its time is up', async () => {
+    const pod = ended('a', 'text');
+    await kube.archiver({ retryForMs: 300 }).finish(pod.ref, pod.object, { canStay: true });
+    await soon(lost).toEqual([['not-stored', 1]]);
+    expect(kube.warnings.map(({ message }) => message)).toEqual([
+      'driver log not archived yet',
+      'driver log lost, or its end',
+    ]);
+    expect((await logsWaiting.get()).values[0]!.value).toBe(0);
+  });
+
+  test('is counted as lost when it does not fit in memory and its pod cannot stay', async () => {
+    const pod = ended('a', ...numbered(40_000));
+    expect(await kube.archiver().finish(pod.ref, pod.object, { canStay: false })).toBeUndefined();
+    pod.vanish();
+    await mend();
+    await soon(lost).toEqual([['not-stored', 1]]);
+    expect((await kube.read(pod)).slice(0, 9000)).toEqual(numbered(9000));
+  });
+});
+
+test('a store that hangs is not waited for a second time', async () => {
+  const put = vi.fn(() => new Promise(() => {}));
+  const store = new GuardedStore(async () => ({ put }) as any, 200);
+  await expect(store.put('a', 'b', '')).rejects.toThrow('timed out');
+  await expect(store.put('a', 'b', '')).rejects.toThrow('does not answer');
+  expect(put).toHaveBeenCalledOnce();
+});
+
+test('a log too long for one read keeps its pod, and is finished later', async () => {
+  const [archiver, pod] = [kube.archiver({ finishMs: 1000 }), kube.addPod('a')];
+  const { serve } = pod;
+  pod.write('first', 'second');
+  pod.end();
+  pod.serve = (response) => {
+    pod.serve = serve;
+    response.write(pod.lines[0]);
+  };
+  expect(await archiver.finish(pod.ref, pod.object, { canStay: true })).toBeGreaterThan(Date.now());
+  await soon(files).toContainEqual(expect.stringMatching(/\.last\.log$/));
+  pod.vanish();
+  expect(await kube.read(pod)).toEqual(['first', 'second']);
+});
+
+test('a container that never started has no log to ask for or to warn of', async () => {
+  const [archiver, pod] = [kube.archiver(), kube.addPod('a')];
+  pod.object.status.phase = 'Failed';
+  for (const state of [{ waiting: {} }, { terminated: { exitCode: 137, reason: 'ContainerStatusUnknown' } }]) {
+    pod.object.status.containerStatuses[0].state = state;
+    expect(await archiver.tail(pod.ref, pod.object, 5)).toBe('');
+    expect(await archiver.finish(pod.ref, pod.object, { canStay: true })).toBeUndefined();
+  }
+  expect([...kube.logRequests(), ...kube.warnings]).toEqual([]);
+});
+
+test('streams are capped, with more for spot nodes and for drivers on their way out, and the rest take turns', async () => {
+  const archiver = kube.archiver({ headStartMs: 0, turnMs: 20, streams: [2, 1, 1] });
   const pods = numbered(6).map((_, index) => kube.addPod(`p${index}`));
+  const streams = () => pods.map(({ followers }) => followers.size);
+  for (const index of [3, 4]) pods[index]!.object.spec.nodeName = 'spot';
   for (const pod of pods) archiver.record(pod.ref, pod.object);
-  await soon(() => kube.logRequests().length).toBe(6);
-  expect(pods.map(({ followers }) => followers.size)).toEqual([1, 1, 0, 0, 0, 0]);
+  await soon(() => new Set(kube.logRequests().map(({ pathname }) => pathname)).size).toBe(6);
+  await soon(() => streams().join('')).toMatch(/^110(10|01)0$/);
+
   const leaving = pods[5]!;
   leaving.object.status.conditions = [{ type: 'DisruptionTarget', status: 'True' }];
-  for (const _ of [1, 2]) archiver.record(leaving.ref, leaving.object);
+  archiver.record(leaving.ref, leaving.object);
   await soon(() => leaving.followers.size).toBe(1);
-  expect(kube.logRequests()).toHaveLength(7);
+
+  for (const pod of pods.slice(0, 2)) {
+    pod.end();
+    await archiver.finish(pod.ref, pod.object);
+  }
+  await soon(streams).toEqual([0, 0, 1, 1, 1, 1]);
+});
+
+test('a stream that has stalled is opened again', async () => {
+  const [archiver, pod] = [kube.archiver({ headStartMs: 0, turnMs: 20, silenceMs: 200 }), kube.addPod('a')];
+  archiver.record(pod.ref, pod.object);
+  await soon(() => pod.followers.size).toBe(1);
+  pod.followers.clear();
+  pod.write('after the rotation');
+  await soon(files).toHaveLength(2);
+  pod.vanish();
+  expect(await kube.read(pod)).toEqual(['after the rotation']);
 });
 
 test('pruning deletes our old files and nothing else', async () => {

@@ -30,6 +30,21 @@ groups:
           summary: An alert for the channel {{ $labels.channel }} was dropped
           description: The worker's log has the reason, under "alert dropped". Run `sparkdag status` to see what was missed.
 
+      - alert: SparkdagLogsWaiting
+        expr: max by (installation) (sparkdag_logs_waiting) > 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: Driver logs do not reach the archive
+          description: Each is tried again for an hour, and then lost. The worker's log has the reason, under "driver log not archived yet".
+
+      - alert: SparkdagLogsLost
+        expr: sum by (installation) (increase(sparkdag_logs_lost_total{reason="not-stored"}[1h])) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: Driver logs were lost before the archive could take them
+          description: The worker's log names each, under "driver log lost". Check the store that the config's `logs` names.
+
       - alert: SparkdagInvalidDagDeployed
         expr: max by (installation, dag) (sparkdag_dag_invalid) == 1
         for: 10m
