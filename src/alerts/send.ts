@@ -1,6 +1,6 @@
-import { once } from 'node:events';
 import type { Config } from '../config/define.ts';
 import { messageOf, SparkdagError } from '../problems.ts';
+import { TimeoutError, within } from '../time-limit.ts';
 import { type Alert, type AlertChannel, DeliveryError } from './channel.ts';
 import { SEND_TIMEOUT_MS } from './incident.ts';
 import { headOf, oneLine } from './text.ts';
@@ -21,19 +21,13 @@ export function channelsOf({ alerts = [] }: Config): Map<string, AlertChannel> {
 
 /** One try, bounded in time even when the channel ignores its signal. Resolves to the failure, if there is one. */
 export async function trySend(channel: AlertChannel, alert: Alert): Promise<DeliveryError | undefined> {
-  const timeout = new AbortController();
-  const timer = setTimeout(() => timeout.abort(), SEND_TIMEOUT_MS);
-  const tooLate = once(timeout.signal, 'abort').then(
-    () => new DeliveryError(`No answer came in ${SEND_TIMEOUT_MS / 1000}s. Check that the receiver is up.`),
-  );
-  const send = async () => void (await channel.send(alert, { signal: timeout.signal }));
   try {
-    return await Promise.race([tooLate, send()]);
+    return void (await within(SEND_TIMEOUT_MS, async (signal) => channel.send(alert, { signal })));
   } catch (error) {
+    if (error instanceof TimeoutError)
+      return new DeliveryError(`No answer came in ${SEND_TIMEOUT_MS / 1000}s. Check that the receiver is up.`);
     if (error instanceof DeliveryError) return error;
     return new DeliveryError(error instanceof SparkdagError ? error.message : withoutCredentials(messageOf(error)));
-  } finally {
-    clearTimeout(timer);
   }
 }
 

@@ -23,7 +23,7 @@ const schema = routeSchema.extend({
   url: urlSchema,
   /** A bearer token. Default: none. */
   token: settingSchema.optional(),
-  /** Further labels for Alertmanager's own routing. */
+  /** Further labels for Alertmanager's own routing. Default: none. */
   labels: z.record(z.string().regex(/^[a-zA-Z_]\w*$/), z.string()).optional(),
   /** How often an open alert is sent again, since a restarted Alertmanager forgets it. Default 5m. */
   resend: durationSchema

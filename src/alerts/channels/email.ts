@@ -12,7 +12,9 @@ const address = z.string().regex(/^[^\p{Cc}]+@[^\p{Cc}]+$/u, 'expected an email 
 const schema = routeSchema.extend({
   /** `smtp://user:password@host:587`, or `smtps://` for TLS from the start. */
   url: z.union([smtpUrl, envRefSchema], "expected an smtp or smtps URL, or env('NAME')"),
+  /** The sender, such as `Nightly ETL <etl@example.com>`. */
   from: address,
+  /** One address, or a list. */
   to: z.union([address, z.array(address).min(1)], 'expected an email address, or a list of them'),
 });
 

@@ -13,6 +13,7 @@ import { postJson } from '../post.ts';
 const GONE = 410;
 
 const schema = routeSchema.extend({
+  /** The receiver. It may hold a user and password. */
   url: urlSchema,
   /** The signing secret: `whsec_` and then 24 to 64 random bytes in base64. */
   secret: settingSchema,
