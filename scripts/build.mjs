@@ -9,6 +9,9 @@ await chmod('dist/src/cli/main.js', 0o755);
 // Bundled here so that a worker starts without running webpack.
 const { code } = await bundleWorkflowCode({
   workflowsPath: resolve('dist/src/workflows/bundle.js'),
+  preloadModules: [resolve('dist/src/workflows/stack-traces.js')],
+  // The SDK requires a source map, and holds it in memory twice. Nothing here reads it.
+  webpackConfigHook: (config) => ({ ...config, devtool: 'inline-nosources-cheap-source-map' }),
   logger: new DefaultLogger('ERROR'),
 });
 const draft = `dist/workflow-bundle.${process.pid}`;

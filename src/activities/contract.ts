@@ -83,10 +83,14 @@ export interface ReleaseRequest {
   succeeded: boolean;
   /** It is the stage's last failed pod, which stays for a while. */
   keep: boolean;
-  /** No next attempt and no pool is waiting for it. */
-  canWait: boolean;
   forced: boolean;
   isInherited: boolean;
+}
+
+export interface ReleaseBatch {
+  pods: ReleaseRequest[];
+  /** No next attempt and no pool is waiting for them. */
+  canWait: boolean;
 }
 
 export type PrepareReply = { skip: true } | { items?: Json[] } | { verdict: Verdict };

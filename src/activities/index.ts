@@ -6,7 +6,7 @@ import type { PodRef } from '../dag/state.ts';
 import { claimsOf } from '../temporal/claims.ts';
 import { alertActivities } from './alerts.ts';
 import { backfillActivities } from './backfill.ts';
-import type { CreateRequest, FollowRequest, InExecution, Outcome, ReleaseRequest, WasReset } from './contract.ts';
+import type { CreateRequest, FollowRequest, InExecution, Outcome, ReleaseBatch, WasReset } from './contract.ts';
 import { createPod } from './create.ts';
 import { currentWorkflow } from './definitions.ts';
 import { followPod } from './follow.ts';
@@ -49,8 +49,8 @@ export function createActivities(services: PodServices) {
     createPod: stageWork((request: CreateRequest) => pacing.create(() => createPod(services, request))),
     followPod: stageWork((request: FollowRequest) => followPod(services, request)),
     stopPod: beating((pod: PodRef) => stopPod(services, pod)),
-    releasePod: beating((request: ReleaseRequest) =>
-      pacing.release(request.canWait, () => releasePod(services, request)),
+    releasePods: beating(({ pods, canWait }: ReleaseBatch) =>
+      pacing.release(pods, canWait, (pod) => releasePod(services, pod)),
     ),
     prepareStage: stageWork(functions.prepareStage),
     runTask: stageWork(functions.runTask),

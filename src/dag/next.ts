@@ -19,8 +19,11 @@ export interface Moves {
   isFinished: boolean;
 }
 
-/** More would only queue in a worker, and Temporal fails a workflow task during which 100 activities end. */
-const CREATES_AT_ONCE = 64;
+/**
+ * Temporal fails a workflow task during which more than 50 activities end, and the run is then replayed.
+ * This many creates and the followers that they lead to stay within that.
+ */
+const CREATES_AT_ONCE = 24;
 
 /** What may happen now. */
 export function next(plan: Plan, state: RunState): Moves {

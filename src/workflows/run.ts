@@ -24,7 +24,7 @@ import { type Host, Work } from './work.ts';
 
 /**
  * Far below Temporal's 51,200 events and 50 MiB, because a worker must replay a history within one workflow task's time.
- * Each active stage is allowed a few events more, since the next history starts by taking it up again.
+ * The most stages that were active at once are allowed a few events more, since the next history may have to take them up again.
  */
 const HISTORY = {
   long: { events: 2500, bytes: 8 * 2 ** 20 },
@@ -42,6 +42,7 @@ export class DagRun implements Host {
   readonly watchdog: Watchdog;
   readonly admission: Admission;
   private readonly active = new Map<Unit, Work>();
+  private mostActive = 0;
   private hasChanged = true;
   private outputBytes = 0;
   private logTails = 0;
@@ -249,6 +250,7 @@ export class DagRun implements Host {
     const work = new Work(this, planned, unit);
     const wasOpen = isOpen(unit);
     this.active.set(unit, work);
+    this.mostActive = Math.max(this.mostActive, this.active.size);
     void runStage(work, this.state)
       .catch((error: unknown) => {
         this.crash = error;
@@ -276,7 +278,7 @@ export class DagRun implements Host {
   private historyIs(size: keyof typeof HISTORY): boolean {
     const { historyLength, historySize } = workflowInfo();
     const { events, bytes } = HISTORY[size];
-    return historyLength > events + EVENTS_PER_ACTIVE_STAGE * this.active.size || historySize > bytes;
+    return historyLength > events + EVENTS_PER_ACTIVE_STAGE * this.mostActive || historySize > bytes;
   }
 
   /** Pods, waits and tickets carry over in the state. Tasks, alerts, updates and a cancellation do not. */

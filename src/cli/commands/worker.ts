@@ -5,16 +5,13 @@ import { type CommonOptions, configOption } from '../options.ts';
 /** V8 lets each heap grow to several times what is live. A worker mostly waits, so it trades a little CPU for that memory. */
 const SMALL_HEAPS = ['--optimize-for-size', '--heap-growing-percent=20', '--semi-space-growth-factor=1'];
 
-/** Temporal's SDK keeps a stack trace for each pending promise of a workflow. This reaches only the thread that runs those. */
-const SHORT_WORKFLOW_STACKS = '--stack-trace-limit=4';
-
 export default (command: Command): void => {
   command
     .addOption(configOption())
     .option('--listen <host:port>', 'serve /metrics, /healthz and /readyz here')
     .action(async ({ config, listen }: CommonOptions & { listen?: string }) => {
       // Before the rest is loaded, since a heap that has grown is slow to shrink.
-      for (const flag of [...SMALL_HEAPS, SHORT_WORKFLOW_STACKS]) setFlagsFromString(flag);
+      for (const flag of SMALL_HEAPS) setFlagsFromString(flag);
       const [{ startWorker }, { loadProject }] = await Promise.all([
         import('../../../worker/worker.ts'),
         import('../../config/load.ts'),

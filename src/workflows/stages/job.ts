@@ -8,6 +8,7 @@ import { GRACE_MS } from '../../restart/stall.ts';
 import { events, settledUnless } from '../activities.ts';
 import type { Work } from '../work.ts';
 import { makeAttempts, SUPERSEDED } from './attempts.ts';
+import { releasePod } from './releases.ts';
 
 /** A stage counts as slow at three times its usual duration, and never for less than this more. */
 const SLOW_MARGIN_MS = 10 * 60_000;
@@ -116,11 +117,11 @@ async function release(work: Work, attempt: Attempt): Promise<void> {
       pod,
       forced,
       succeeded,
-      canWait: work.unit.status === 'succeeded' && !work.policy.pool,
       keep: work.unit.status === 'failed',
       isInherited: Boolean(attempt.inherited),
     };
-    const obstacle = await work.activities('clean up', attempt).releasePod(request);
+    const canWait = work.unit.status === 'succeeded' && !work.policy.pool;
+    const obstacle = await releasePod(work, attempt, request, canWait);
     if (!obstacle) return;
     work.notice(obstacle);
     await work.pause(askAgainAfter(retry), () => Boolean(attempt.forced) !== forced);
