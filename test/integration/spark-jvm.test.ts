@@ -41,6 +41,7 @@ it('runs a JVM job, whose arguments, conf and secrets reach the driver and an ex
     args: AWKWARD,
     conf: {
       ...Object.fromEntries(AWKWARD.map((value, index) => [`spark.echo.${index}`, value])),
+      'spark.authenticate': true,
       'spark.echo.hidden': secret('echo', 'value'),
     },
     executor: { instances: 1 },
@@ -53,6 +54,11 @@ it('runs a JVM job, whose arguments, conf and secrets reach the driver and an ex
   expect(await job.executors()).toMatchObject([{ status: { phase: 'Running' } }]);
   const readable = [await job.project.pods(), await kube.list(corePath(namespace, 'configmaps'))];
   expect(JSON.stringify(readable)).not.toContain('xK9hush');
+  // With spark.authenticate, the executor could only register by sharing the driver's secret.
+  const { items } = await kube.list<any>(corePath(namespace, 'secrets'));
+  const shared = items.find(({ metadata }) => metadata.name.endsWith('-auth')).data.secret;
+  expect(JSON.stringify(readable)).not.toContain(shared);
+  expect(JSON.stringify(await job.executors())).toMatch(/-Dspark\.authenticate=true/);
   job.signal('end');
   await succeeded;
 });

@@ -349,14 +349,12 @@ describe('describeSparkJob', () => {
   });
 });
 
-it('gives a job that authenticates a secret file, so that Spark writes none into executor pods', () => {
-  const { conf, pod, manifests } = render([{ conf: { 'spark.authenticate': true } }]);
+it('gives a job that authenticates a Secret, so that Spark writes none into executor pods', () => {
+  const { conf, pod, executorEnv, companion } = render([{ conf: { 'spark.authenticate': true } }]);
   const name = `${APP_ID}-auth`;
-  expect(conf['spark.authenticate.secret.file']).toBe(`${conf[`spark.kubernetes.executor.secrets.${name}`]}/secret`);
+  expect(conf['spark.authenticate.secret.file']).toBe(`${conf[`spark.kubernetes.driver.secrets.${name}`]}/secret`);
   expect(pod.spec.volumes).toContainEqual(expect.objectContaining({ secret: { secretName: name } }));
-  expect(manifests.companions).toContainEqual(
-    expect.objectContaining({ kind: 'Secret', metadata: expect.objectContaining({ name }) }),
-  );
+  expect(executorEnv._SPARK_AUTH_SECRET).toBe(companion('Secret').data.secret);
 });
 
 it("keeps the spelling of a pod template's text, and reads the rest as Kubernetes does", () => {
