@@ -88,6 +88,7 @@ services:
       # The example's executors ask for spot nodes.
       - --node-label=karpenter.sh/capacity-type=spot
     tmpfs: [/run, /var/run]
+    ulimits: { nproc: 65535, nofile: { soft: 65535, hard: 65535 } }
     volumes:
       - k3s:/var/lib/rancher/k3s
       - k3s-node:/etc/rancher/node

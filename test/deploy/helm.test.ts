@@ -119,6 +119,9 @@ test('installed on the API server, it grants what a run needs and little else', 
   expect(await worker.stop()).toBe(0);
 
   const kubectl = await tool('kubectl', { KUBECONFIG });
+  // A create that is tried again reads, and may replace, what the first try made.
+  for (const verb of ['get', 'delete'])
+    expect(await kubectl('auth', 'can-i', verb, 'ingresses', '-n', second)).toMatch(/^yes/);
   for (const request of [`get secrets -n ${home}`, `create pods --subresource=exec -n ${first}`, 'delete nodes']) {
     await expect(kubectl('auth', 'can-i', ...request.split(' '))).rejects.toThrow(/\nno\b/);
   }

@@ -11,7 +11,7 @@ worker:
   - { apiGroups: [""], resources: [secrets], verbs: [create, get, list, delete] }
   - { apiGroups: [""], resources: [events, resourcequotas], verbs: [list] }
   # For the `uiIngress` option.
-  - { apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [create] }
+  - { apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [create, get, delete] }
 
 # The worker, cluster-wide. Without it a lost node is noticed a minute later.
 workerCluster:
