@@ -1,4 +1,4 @@
-import { COMPUTED_FIELDS } from '../dag/define.ts';
+import { COMPUTED_FIELDS } from '../dag/options.ts';
 import { FILE_LISTS, FILL_IN } from '../spark/keys.ts';
 import { Code, Commented, comment, isIdentifier, joined, quote } from './code.ts';
 import { type Fields, textsOf } from './imported.ts';

@@ -1,9 +1,13 @@
 import type { Case, SyntaxNode, Word } from 'unbash';
 import { hasMarks } from '../placeholders.ts';
+import { isAssumed } from './variables.ts';
 import { expandText, expandWord, type Scope } from './words.ts';
 
 /** Undefined when only a run of the script could tell. */
 type Outcome = boolean | undefined;
+
+/** The two sides of the test by which a script tells that it is run, and not sourced. */
+const RUN_DIRECTLY = /^(?=.*\$\{?BASH_SOURCE)(?=.*\$\{?0\b)/;
 
 const NUMERIC: Record<string, (difference: number) => boolean> = {
   '-eq': (difference) => difference === 0,
@@ -22,6 +26,9 @@ const aside = (scope: Scope): Scope => ({
   note: () => {},
   substitute: () => undefined,
 });
+
+const anyAssumed = (scope: Scope, ...words: ({ text: string } | undefined)[]): boolean =>
+  words.some((word) => isAssumed(word?.text ?? '', scope));
 
 const not = (outcome: Outcome): Outcome => (outcome === undefined ? undefined : !outcome);
 
@@ -48,7 +55,7 @@ function tested(words: string[]): Outcome {
 function matches(subject: string, pattern: Word, scope: Scope): Outcome {
   if (pattern.text === '*') return true;
   const text = expandText(pattern, scope);
-  if (hasMarks(subject + text)) return undefined;
+  if (hasMarks(subject + text) || anyAssumed(scope, pattern)) return undefined;
   if (!/[*?[(]/.test(text) || /^("[^"]*"|'[^']*')$/.test(pattern.text)) return subject === text;
   if (!/^[\w*?./-]+$/.test(pattern.text)) return undefined;
   const source = pattern.text.replaceAll('.', '\\.').replaceAll('?', '.').replaceAll('*', '.*');
@@ -79,8 +86,10 @@ function outcomeOf(node: SyntaxNode | undefined, scope: Scope): Outcome {
         .map((operand) => outcomeOf(operand, scope))
         .reduce((left, right) => joined(node.operator, left, right));
     case 'TestUnary':
-      return tested([node.operator, expandText(node.operand, scope)]);
+      return anyAssumed(scope, node.operand) ? undefined : tested([node.operator, expandText(node.operand, scope)]);
     case 'TestBinary': {
+      if (RUN_DIRECTLY.test(node.left.text + node.right.text)) return node.operator !== '!=';
+      if (anyAssumed(scope, node.left, node.right)) return undefined;
       const left = expandText(node.left, scope);
       if (!/^[!=]?=$/.test(node.operator)) return tested([left, node.operator, expandText(node.right, scope)]);
       const isMatch = matches(left, node.right, scope);
@@ -88,6 +97,7 @@ function outcomeOf(node: SyntaxNode | undefined, scope: Scope): Outcome {
     }
     case 'Command': {
       if (!node.name) return node.prefix.some((item) => 'text' in item && /\$\(|`/.test(item.text)) ? undefined : true;
+      if (anyAssumed(scope, node.name, ...node.args)) return undefined;
       const words = [node.name, ...node.args].flatMap((word) => (word?.type === 'Word' ? expandWord(word, scope) : []));
       const [program, ...args] = words;
       if (program === 'true' || program === 'false') return program === 'true';
@@ -104,6 +114,7 @@ export const decide = (node: SyntaxNode | undefined, scope: Scope): Outcome => o
 /** The same, for each item of a `case`. */
 export function decideItems({ word, items }: Case, outer: Scope): Outcome[] {
   const scope = aside(outer);
+  if (anyAssumed(scope, word)) return items.map(({ pattern }) => pattern.some(({ text }) => text === '*') || undefined);
   const subject = expandText(word, scope);
   return items.map(({ pattern }) =>
     pattern.map((one) => matches(subject, one, scope)).reduce((left, right) => joined('||', left, right), false),

@@ -32,6 +32,7 @@ const MOST_DEPTH = 200;
 export class Shell implements Scope {
   readonly found = new Findings();
   readonly unknownNames = new Set<string>();
+  readonly assumed = new Set(['PWD']);
   variables = new Map<string, Value>(Object.entries({ PWD: '.', IFS: ' \t\n' }));
   positional: string[] | undefined;
   shifted = 0;
@@ -236,6 +237,12 @@ export class Shell implements Scope {
       }
       return [];
     }
+    const definition = this.functions.get(name.value);
+    // After `main "$@"`, the function's arguments are the script's own, and as unknown.
+    if (definition && /^"?\$\{?[@*]\}?"?$/.test(args.map(({ text }) => text).join(' '))) {
+      this.call(definition, this.positional, []);
+      return [];
+    }
     const { line } = this;
     const words = [name, ...args].flatMap((word) => (word.type === 'Word' ? expandWord(word, this) : [word.text]));
     const own = assignments.flatMap(({ name: key, value }): [string, string][] =>
@@ -246,7 +253,7 @@ export class Shell implements Scope {
     return words;
   }
 
-  private call({ body }: FunctionNode, args: string[], own: [string, string][]): void {
+  private call({ body }: FunctionNode, args: string[] | undefined, own: [string, string][]): void {
     const { positional, hidden } = this;
     const locals = new Map(own.map(([key]) => [key, this.variables.get(key)]));
     for (const [key, value] of own) this.variables.set(key, value);

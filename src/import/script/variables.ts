@@ -3,8 +3,14 @@ import type { Assignment } from 'unbash';
 import { claimName } from '../imported.ts';
 import { expandText, expandWord, type Scope, unknown, type Value, variable } from './words.ts';
 
-export function assign({ name, value, append, index }: Assignment, scope: Scope): void {
+/** Whether expanding this source text takes something for granted, such as that the script got no arguments. */
+export const isAssumed = (source: string, { assumed, positional }: Scope): boolean =>
+  /\$\{\w+:?\+|\bpwd\b/.test(source) ||
+  [...source.matchAll(/\$\{?(\w+|[@*])/g)].some(([, name = '']) => (/\w/.test(name) ? assumed.has(name) : !positional));
+
+export function assign({ name, value, append, index, text }: Assignment, scope: Scope): void {
   const { variables, placeholders } = scope;
+  if (isAssumed(text, scope)) scope.assumed.add(name);
   const old = [variables.get(name) ?? []].flat();
   if (value.type === 'ArrayValue') {
     variables.set(name, [...(append ? old : []), ...value.elements.flatMap((word) => expandWord(word, scope))]);
@@ -64,6 +70,7 @@ function either(name: string, line: number, values: Value[], scope: Scope): Valu
   const usual = values.at(-1) as Value;
   if (distinct.length === 1) return usual;
   if (distinct.some((value) => Array.isArray(value) || /\s|^-/.test(value))) {
+    scope.assumed.add(name);
     scope.note(
       `${name} depends on the condition on line ${line}. It has the value that it gets when no condition holds.`,
     );

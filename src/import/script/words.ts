@@ -20,6 +20,8 @@ export interface Scope {
   line: number;
   /** The names of the values that could not be worked out. */
   unknownNames: Set<string>;
+  /** The variables whose value is only assumed, and so decides no condition. */
+  assumed: Set<string>;
   note(text: string): void;
   /** Follows a command substitution. Returns the words of its command, if it is just one. */
   substitute(part: CommandExpansionPart): string[] | undefined;

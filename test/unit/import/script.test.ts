@@ -55,6 +55,7 @@ describe('a script', () => {
       {},
       ['2027-03-01', '20270228'],
     ],
+    [`main() { [ -z "$*" ] && exit 1; D=$1; ${JOB} $D; }; [[ $0 == "$BASH_SOURCE" ]] && main "$@"`, { D: 'a' }, ['a']],
     [`${JOB} $(TZ=GMT+24 date +%F)`, { line1: 'a' }, ['a']],
     [`N=0; ((N++)); R=a; read R; ${JOB} $N $R`, { N: '1', R: 'b' }, ['1', 'b']],
     [
@@ -111,6 +112,7 @@ describe('a script', () => {
   it.each([
     [`if [ $(date +%d) = 01 ]; then A; else B; fi; C`, { a: 'run_a', b: 'run_b', c: undefined }],
     [`A; if [ $(date +%u) = 7 ]; then exit 0; fi; B; C`, { a: undefined, b: 'run_b', c: 'run_b' }],
+    [`F=; [ $1 = all ] && F=--full; G=$F; if [ -n "$G" ]; then A; fi`, { a: 'run_a' }],
     [`hdfs dfs -stat done && exit 0; A`, { a: 'run_a' }],
     [`hdfs dfs -test -e in && A; kinit && B || exit 1; C`, { a: 'run_a', b: undefined, c: undefined }],
     [`f() { [ -f x ] && return; A; }; f; B || C`, { a: 'run_a', b: undefined, c: 'run_c' }],
