@@ -1,8 +1,9 @@
 import { spawnSync } from 'node:child_process';
-import { chmod, rename, writeFile } from 'node:fs/promises';
+import { chmod, rm, writeFile } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
 
+await rm('dist', { recursive: true, force: true });
 const compiled = spawnSync('npx', ['tsc'], { stdio: 'inherit', shell: process.platform === 'win32' });
 await chmod('dist/src/cli/main.js', 0o755);
 
@@ -14,7 +15,5 @@ const { code } = await bundleWorkflowCode({
   webpackConfigHook: (config) => ({ ...config, devtool: 'inline-nosources-cheap-source-map' }),
   logger: new DefaultLogger('ERROR'),
 });
-const draft = `dist/workflow-bundle.${process.pid}`;
-await writeFile(draft, code);
-await rename(draft, 'dist/workflow-bundle.js');
+await writeFile('dist/workflow-bundle.js', code);
 process.exitCode = compiled.status ?? 1;

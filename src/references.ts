@@ -2,12 +2,14 @@ import { z } from 'zod';
 import { SparkdagError } from './problems.ts';
 
 export const secretRefSchema = z.strictObject({ secret: z.string().min(1), key: z.string().min(1) });
+/** What `secret()` returns. */
 export type SecretRef = z.infer<typeof secretRefSchema>;
 
 /** One key of a Kubernetes Secret in the job's namespace, as a `conf` or `env` value. Only the reference is stored. */
 export const secret = (name: string, key: string): SecretRef => ({ secret: name, key });
 
 export const envRefSchema = z.strictObject({ env: z.string().min(1) });
+/** What `env()` returns. */
 export type EnvRef = z.infer<typeof envRefSchema>;
 
 /** An environment variable of the worker, read when it is used, so that `sparkdag check` runs without it. */

@@ -5,6 +5,7 @@ import { type SparkdagWorker, startWorker } from './worker.ts';
 
 export type { SparkdagWorker };
 
+/** The project that a worker serves. */
 export interface ProjectOptions {
   /** The result of `defineConfig`. */
   config: Config;

@@ -12,9 +12,11 @@ import { createLogger, startEngine } from './engine.ts';
 import { recordInvalidDags, seedMetrics } from './metrics.ts';
 import { startMonitoringServer } from './monitoring-server.ts';
 
+/** A worker that is connected, and not yet taking work. */
 export interface SparkdagWorker {
   /** Works until `stop` is called or the process gets SIGTERM or SIGINT. Drivers are left running for the next worker. */
   run(): Promise<void>;
+  /** Makes `run` return, within 20 s. */
   stop(): void;
 }
 
@@ -81,7 +83,7 @@ export async function startWorker(project: Project, listen: string | undefined):
 async function reachAnyCluster({ services: { project, clusters } }: Engine): Promise<void> {
   const names = Object.keys(project.config.clusters ?? { default: {} });
   const probes = names.map(async (name) =>
-    (await clusters.get(name)).api.request('GET', '/version', { tries: 2, timeoutMs: 5000 }),
+    (await clusters.get(name)).api.request('GET', '/version', { tries: 2, timeoutMs: 15_000 }),
   );
   await Promise.any(probes).catch((error: AggregateError) => {
     if (names.length > 0) throw error.errors[0];

@@ -54,9 +54,7 @@ export function createActivities(services: PodServices) {
     ),
     prepareStage: stageWork(functions.prepareStage),
     runTask: stageWork(functions.runTask),
-    checkCondition: stageWork(functions.checkCondition),
-    checkDag: stageWork(functions.checkDag),
-    checkPreviousRun: stageWork(functions.checkPreviousRun),
+    look: stageWork(functions.look),
     currentExecution: async () => currentWorkflow().runId,
 
     async tellPool(pool: string, message: PoolMessage): Promise<void> {

@@ -4,14 +4,14 @@ import type { StageDefinition } from '../dag/define.ts';
 import { QUERIES } from '../dag/protocol.ts';
 import type { Outputs } from '../dag/render.ts';
 import { backoffMillis } from '../duration.ts';
+import { remember } from '../remember.ts';
 import type { StageRef } from './contract.ts';
 import { currentWorkflow } from './definitions.ts';
 import type { Services } from './services.ts';
 
-const REMEMBERED = 50;
 const TRIES = 30;
 /** Temporal queues one query at a time for a busy workflow, so the items of a fan-out share one answer. */
-const answers = new Map<string, Promise<Outputs>>();
+const answers = remember<Outputs>(50);
 
 /** Outputs are fetched and not passed in, so that history holds each of them once. */
 export async function outputsFor(
@@ -25,15 +25,8 @@ export async function outputsFor(
     return Object.fromEntries([...before].map(({ name }) => [name, null]));
   }
   const key = JSON.stringify([currentWorkflow().runId, stage.name, outputsVersion]);
-  let answer = answers.get(key);
-  if (!answer) {
-    answer = ask(temporal, stage.name);
-    answer.catch(() => answers.delete(key));
-    answers.set(key, answer);
-    if (answers.size > REMEMBERED) answers.delete(answers.keys().next().value as string);
-  }
   // A user's function may change what it is given.
-  return structuredClone(await answer);
+  return structuredClone(await answers(key, () => ask(temporal, stage.name)));
 }
 
 /** Tried again here, because a task's activity is not, and its function has not yet been called. */

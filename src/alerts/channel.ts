@@ -57,6 +57,7 @@ export const routeSchema = z.strictObject({
 /** Which alerts a channel gets: those that pass every filter given. */
 type Route = z.infer<typeof routeSchema>;
 
+/** Where alerts go. List it in the config's `alerts`. */
 export interface AlertChannel extends Route {
   /** Throw to have the alert sent again later. `signal` aborts when the try has taken too long. */
   send(alert: Alert, context: { signal: AbortSignal }): unknown;

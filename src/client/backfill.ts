@@ -119,7 +119,7 @@ export async function startBackfill(session: Session, dag: string, options: Back
   const { parallel = range.dag.options.maxActiveRuns ?? 1, rerun = false } = options;
   if (!Number.isInteger(parallel) || parallel < 1 || parallel > MAX_BACKFILL_PARALLEL)
     throw new SparkdagError(`parallel is ${parallel}. Give a whole number from 1 to ${MAX_BACKFILL_PARALLEL}.`);
-  if (options.newestFirst && range.dag.stages.some(({ kind }) => kind === 'previous'))
+  if (options.newestFirst && range.dag.stages.some(({ kind }) => kind === 'waitForPreviousRun'))
     throw new SparkdagError(`Each run of "${dag}" waits for the one before, so the oldest date must go first.`);
   const dates = (await survey(session, range)).map((date) => ({ ...date, action: actionOf(date, options) }) as const);
   if (options.newestFirst) dates.reverse();

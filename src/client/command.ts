@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ApplicationFailure, WorkflowNotFoundError, WorkflowUpdateFailedError } from '@temporalio/client';
 import { applyCommand, inherit } from '../dag/commands.ts';
-import { type Command, JUST_RESET, UPDATES } from '../dag/protocol.ts';
+import { type Command, JUST_RESET, NOT_PLANNED, UPDATES } from '../dag/protocol.ts';
 import { SparkdagError } from '../problems.ts';
 import { existingRun, getRun, notPlanned, type RunDetail, resultOf } from './inspect.ts';
 import type { Session } from './session.ts';
@@ -10,8 +10,6 @@ import { askWorker } from './workers.ts';
 
 /** The server's failure type for an update that a closing run accepted and never finished. */
 const CLOSED_UNDER_UPDATE = 'AcceptedUpdateCompletedWorkflow';
-/** The SDK's words for an update to a run that is still being planned. It has no failure type. */
-const NOT_PLANNED = /^No registered handler for update/;
 /** Temporal keeps an update whose caller has stopped waiting. */
 const MAY_STILL_APPLY = 'look at `sparkdag status`: the request may still take effect';
 const PLANNING_LOOKS = 30;
@@ -51,7 +49,7 @@ async function update(session: Session, id: string, { type, ...argument }: Comma
       const failureType = error.cause instanceof ApplicationFailure ? error.cause.type : undefined;
       if (failureType === CLOSED_UNDER_UPDATE) return false;
       if (failureType === JUST_RESET && resets++ === 0) continue;
-      if (!NOT_PLANNED.test(message)) throw new SparkdagError(message);
+      if (failureType !== NOT_PLANNED) throw new SparkdagError(message);
       if (++looks === PLANNING_LOOKS) throw notPlanned(id);
       await sleep(500);
     }

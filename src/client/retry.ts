@@ -86,7 +86,7 @@ export async function retryFailed(
  * they used data that is now changing.
  */
 export async function staleRuns(session: Session, dag: string, date: string, rerunAt: number): Promise<RunSummary[]> {
-  if (!session.project.dags.some(({ stages }) => stages.some(({ kind }) => kind === 'dag'))) return [];
+  if (!session.project.dags.some(({ stages }) => stages.some(({ kind }) => kind === 'waitForDag'))) return [];
   const runs = await currentRuns(session, { date });
   const stale = new Set<RunSummary>();
   // A Set is iterated in order of insertion, later additions included.

@@ -3,6 +3,7 @@ import type { Json } from './plan.ts';
 /** How a date's run ended. `unfinished`: the backfill was cancelled before the date had an outcome. */
 type DateStatus = 'pending' | 'running' | 'succeeded' | 'failed' | 'cancelled' | 'unfinished';
 
+/** Where one tick of a backfill stands. */
 export interface BackfillDate {
   /** An ISO time in UTC. */
   tick: string;

@@ -1,4 +1,6 @@
+import type { z } from 'zod';
 import { mergeLevels } from '../merge.ts';
+import { formatProblem, SparkdagError } from '../problems.ts';
 import {
   type ContainerOptions,
   containerDefaults,
@@ -6,8 +8,9 @@ import {
   type SparkOptions,
   sparkOptionsSchema,
 } from '../spark/options.ts';
-import { COMPUTED_FIELDS, type Dag, type Run, type StageDefinition } from './define.ts';
-import type { Defaults, PolicyOptions } from './options.ts';
+import type { Dag, Run, StageDefinition } from './define.ts';
+import { COMPUTED_FIELDS, type Defaults, type PolicyOptions } from './options.ts';
+import { problemsOf } from './zod-problems.ts';
 
 /** The part of a config that stages inherit. */
 export interface Inherited {
@@ -81,3 +84,9 @@ export function poolOf(
 
 export const hasComputedFields = ({ options }: StageDefinition): boolean =>
   COMPUTED_FIELDS.some((field) => typeof options[field] === 'function');
+
+/** What a stage's functions return is known only once they have been called for a run. */
+export function checkComputed(dag: Dag, stage: StageDefinition, levels: unknown[], schema: z.ZodType): void {
+  const problems = hasComputedFields(stage) ? problemsOf(schema, levels.at(-1), `${dag.name}.${stage.name}`) : [];
+  if (problems.length > 0) throw new SparkdagError(problems.map(formatProblem).join('; '));
+}

@@ -5,6 +5,9 @@ import { ALERT_EVENTS } from './events.ts';
 import { LIMITS } from './plan.ts';
 import { scheduleSchema } from './ticks.ts';
 
+/** These fields of a job may also be functions of the run. */
+export const COMPUTED_FIELDS = ['args', 'conf', 'env'] as const;
+
 export const functionSchema = z.custom<(...args: never[]) => unknown>(
   (value) => typeof value === 'function',
   'expected a function',
@@ -45,6 +48,7 @@ export type PolicyOptions = Omit<z.input<typeof policySchema>, 'restart'> & {
 };
 
 export const defaultsSchema = z.strictObject({ ...sparkOptionsSchema.shape, ...policySchema.shape });
+/** What every stage inherits: the fields of a Spark job, and its policies. Objects merge, arrays replace, `null` unsets. */
 export type Defaults = SparkOptions & PolicyOptions;
 
 /** What every kind of stage takes. */

@@ -1,8 +1,10 @@
 import type { Limits, RestartPolicy } from '../restart/policy.ts';
+import type { KindName } from './define.ts';
 
 export type Json = string | number | boolean | null | Json[] | { [key: string]: Json };
 
-export type StageKind = 'spark' | 'container' | 'task' | 'condition' | 'dag' | 'previous' | 'approval';
+/** How a workflow runs a stage: as a pod, as a function in the worker, by looking now and then, or by waiting for a person. */
+export type Mode = 'pod' | 'function' | 'poll' | 'person';
 
 export type TriggerRule = 'allSucceeded' | 'allDone' | 'anyFailed' | 'noneFailed';
 
@@ -29,7 +31,8 @@ export interface RunIdentity {
 
 export interface PlannedStage {
   name: string;
-  kind: StageKind;
+  kind: KindName;
+  mode: Mode;
   /** Indexes of earlier stages. */
   after: number[];
   /** An index into the plan's policies, which stages share to keep the plan small. */
@@ -44,7 +47,7 @@ export interface PlannedStage {
   deadline?: number;
   /** Its median duration in recent runs, in milliseconds. */
   usualMs?: number;
-  /** For kind `dag`, the DAG that it waits for. */
+  /** For `waitForDag`, the DAG that it waits for. */
   awaits?: string;
 }
 
@@ -103,7 +106,7 @@ export const stageAt = (plan: Plan, index: number): PlannedStage => plan.stages[
 
 export const policyOf = (plan: Plan, stage: PlannedStage): StagePolicy => plan.policies[stage.policy] as StagePolicy;
 
-export const runsPod = ({ kind }: Pick<PlannedStage, 'kind'>): boolean => kind === 'spark' || kind === 'container';
+export const runsPod = ({ mode }: { mode: Mode }): boolean => mode === 'pod';
 
 /** Waits hold no pod and no slot. */
-export const isWait = (stage: Pick<PlannedStage, 'kind'>): boolean => !runsPod(stage) && stage.kind !== 'task';
+export const isWait = ({ mode }: { mode: Mode }): boolean => mode === 'poll' || mode === 'person';

@@ -1,10 +1,9 @@
 import { toMillis } from '../duration.ts';
-import { mergeLevels } from '../merge.ts';
 import { limitsOf, restartPolicyOf } from '../restart/options.ts';
-import { awaitedDag } from './check.ts';
 import type { Dag, StageDefinition } from './define.ts';
 import { calendarOf } from './identity.ts';
-import { containerLevels, type Inherited, policyLevels, poolOf, sparkLevels } from './levels.ts';
+import { awaitedDag } from './kinds/wait-for-dag.ts';
+import { type Inherited, policyLevels, poolOf } from './levels.ts';
 import {
   isWait,
   LIMITS,
@@ -58,6 +57,7 @@ export function buildPlan(
     return {
       name: stage.name,
       kind: stage.kind,
+      mode: stage.mode,
       after: after.map((dependency) => indexes.get(dependency) as number),
       policy: policies.get(policy) as number,
       ...(trigger && { trigger }),
@@ -105,18 +105,10 @@ function stagePolicy(dag: Dag, stage: StageDefinition, context: PlanningContext)
   };
   if (!runsPod(stage)) return policy;
 
-  const { cluster, namespace = context.namespaces[cluster] as string, image } = targetOf(context, dag, stage);
+  const { cluster, namespace = context.namespaces[cluster] as string, image, usesSpot } = targetOf(context, dag, stage);
   return {
     ...policy,
-    restart: { ...restart, usesSpot: asksForSpot(dag, stage, context) },
+    restart: { ...restart, usesSpot },
     target: { cluster, namespace, image },
   };
-}
-
-function asksForSpot(dag: Dag, stage: StageDefinition, config: Inherited): boolean {
-  if (stage.kind === 'container') return mergeLevels(containerLevels(config, dag, stage)).placement === 'spot';
-  const levels = sparkLevels(config, dag, stage);
-  return (['driver', 'executor'] as const).some(
-    (role) => mergeLevels(levels.map((level) => level[role])).placement === 'spot',
-  );
 }

@@ -49,6 +49,8 @@ export const UPDATES = {
 
 /** The failure type of an update that arrived with a Reset and did nothing. Sending it again is safe. */
 export const JUST_RESET = 'JustReset';
+/** The failure type of an update to a run that has no plan yet. */
+export const NOT_PLANNED = 'NotPlanned';
 
 export interface RunSnapshot {
   plan: Plan;

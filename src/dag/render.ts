@@ -1,15 +1,15 @@
 import { ANNOTATIONS, LABELS } from '../labels.ts';
 import { kubernetesName, labelValue, shortHash } from '../names.ts';
-import { formatProblem, SparkdagError } from '../problems.ts';
+import { SparkdagError } from '../problems.ts';
 import { restartPolicyOf } from '../restart/options.ts';
 import type { Adjustments, AttemptContext, Manifests } from '../spark/attempt.ts';
-import { containerOptionsSchema, type SpotNodes, sparkOptionsSchema } from '../spark/options.ts';
-import { renderContainerJob, renderSparkJob } from '../spark/render.ts';
-import type { Dag, Run, StageDefinition } from './define.ts';
-import { clusterOf, containerLevels, hasComputedFields, type Inherited, policyLevels, sparkLevels } from './levels.ts';
+import type { SpotNodes } from '../spark/options.ts';
+import { type Dag, kindOf, type Run, type StageDefinition } from './define.ts';
+import type { PodKind } from './kinds/kind.ts';
+import { clusterOf, type Inherited, policyLevels } from './levels.ts';
 import type { Json, RunIdentity } from './plan.ts';
 import { itemText, unitName } from './state.ts';
-import { problemsOf, suggestion } from './zod-problems.ts';
+import { suggestion } from './zod-problems.ts';
 
 /** The outputs of earlier stages, by name. A stage that has none has `null`. */
 export type Outputs = Record<string, Json>;
@@ -53,7 +53,7 @@ const podNameOf = (run: RunIdentity, stage: string, item: Json | undefined): str
     item === undefined ? [] : [item],
   ]);
 
-/** The Kubernetes objects of one attempt at a `spark` or `container` stage. */
+/** The Kubernetes objects of one attempt at a stage that runs a pod. */
 export function renderStage(
   config: Inherited & { clusters?: Record<string, { spot?: SpotNodes | undefined }> | undefined },
   dag: Dag,
@@ -79,13 +79,5 @@ export function renderStage(
     repeatable: restartPolicyOf(policyLevels(config, dag, stage, 'restart')).mode !== 'never',
   };
   const spot = config.clusters?.[clusterOf(config, dag, stage)]?.spot;
-  const context = runContext(run, item, outputs);
-  const checked = <Level>(levels: Level[], schema: Parameters<typeof problemsOf>[0]): Level[] => {
-    const problems = hasComputedFields(stage) ? problemsOf(schema, levels.at(-1), `${dag.name}.${stage.name}`) : [];
-    if (problems.length > 0) throw new SparkdagError(problems.map(formatProblem).join('; '));
-    return levels;
-  };
-  return stage.kind === 'spark'
-    ? renderSparkJob(checked(sparkLevels(config, dag, stage, context), sparkOptionsSchema), attempt, spot)
-    : renderContainerJob(checked(containerLevels(config, dag, stage, context), containerOptionsSchema), attempt, spot);
+  return (kindOf(stage) as PodKind).render(config, dag, stage, { run: runContext(run, item, outputs), attempt, spot });
 }

@@ -2,6 +2,7 @@ import type { Notice, Verdict } from '../restart/causes.ts';
 import type { Spent } from '../restart/policy.ts';
 import type { Json } from './plan.ts';
 
+/** `pending` and `running` are open, and the rest have ended. */
 export type StageStatus =
   | 'pending'
   | 'running'
@@ -69,6 +70,7 @@ export interface Unit {
   endedAt?: number;
 }
 
+/** Where one stage of a run stands. Times are epoch milliseconds. */
 export interface StageState extends Unit {
   name: string;
   /** Its `when` and `forEach` have been evaluated. */

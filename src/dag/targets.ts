@@ -1,7 +1,6 @@
-import { mergeLevels } from '../merge.ts';
-import { describeSparkJob } from '../spark/render.ts';
-import type { Dag, StageDefinition } from './define.ts';
-import { clusterOf, containerLevels, type Inherited, sparkLevels } from './levels.ts';
+import { type Dag, kindOf, type StageDefinition } from './define.ts';
+import type { PodKind } from './kinds/kind.ts';
+import { clusterOf, type Inherited } from './levels.ts';
 import { runsPod } from './plan.ts';
 
 /** Where a stage's pod runs. With no namespace it runs in its cluster's. */
@@ -10,13 +9,14 @@ export interface Target {
   namespace: string | undefined;
 }
 
-export function targetOf(config: Inherited, dag: Dag, stage: StageDefinition): Target & { image: string | undefined } {
-  const job =
-    stage.kind === 'spark'
-      ? describeSparkJob(sparkLevels(config, dag, stage))
-      : mergeLevels(containerLevels(config, dag, stage));
-  return { cluster: clusterOf(config, dag, stage), namespace: job.namespace, image: job.image };
-}
+export const targetOf = (
+  config: Inherited,
+  dag: Dag,
+  stage: StageDefinition,
+): Target & ReturnType<PodKind['describe']> => ({
+  cluster: clusterOf(config, dag, stage),
+  ...(kindOf(stage) as PodKind).describe(config, dag, stage),
+});
 
 /** The distinct places where a DAG runs pods. */
 export function targetsOf(config: Inherited, dag: Dag): Target[] {

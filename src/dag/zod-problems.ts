@@ -45,3 +45,12 @@ function flatten(issue: z.core.$ZodIssue, prefix: string): Problem[] {
   if (branches.length === 1) return branches.flat().flatMap((inner) => flatten(inner, path));
   return [{ path, message: issue.message.replace(/^Invalid input: /, ''), severity: 'error' }];
 }
+
+export const errorAt = (path: string, message: string): Problem => ({ path, message, severity: 'error' });
+
+/** A stage's field names something that the config should list. */
+export function unknownName(field: string, name: string, known: string[]): Problem[] {
+  if (known.includes(name)) return [];
+  const advice = suggestion(name, known) || ` Add it to \`${field}s\`.`;
+  return [errorAt(field, `the config has no ${field} "${name}".${advice}`)];
+}

@@ -1,8 +1,9 @@
 import type { KubernetesObject, V1ConfigMap, V1Pod } from '@kubernetes/client-node';
 import { parse } from 'yaml';
 import type { Project } from '../config/project.ts';
-import { COMPUTED_FIELDS, type Dag, type StageDefinition } from '../dag/define.ts';
+import type { Dag, StageDefinition } from '../dag/define.ts';
 import { clusterOf, containerLevels, policyLevels, sparkLevels } from '../dag/levels.ts';
+import { COMPUTED_FIELDS } from '../dag/options.ts';
 import { runsPod } from '../dag/plan.ts';
 import { renderStage } from '../dag/render.ts';
 import { targetOf } from '../dag/targets.ts';

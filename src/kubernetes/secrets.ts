@@ -1,15 +1,15 @@
 import type { V1Pod, V1Secret } from '@kubernetes/client-node';
 import { ANNOTATIONS } from '../labels.ts';
 import { SparkdagError } from '../problems.ts';
+import { remember } from '../remember.ts';
 import { mainStatus, timeOf } from '../restart/pod.ts';
 import { redactor } from '../spark/redact.ts';
 import { corePath, type KubeApi } from './api.ts';
 
 type Mask = (text: string) => string;
 
-const REMEMBERED_PODS = 5000;
 /** By pod UID. A Secret may be rotated or deleted while the pod still holds its old value. */
-const masks = new Map<string, Promise<Mask>>();
+const masks = remember<Mask>(5000);
 const maskRecognisedKeys = redactor([]);
 
 /** Masks the values of the Secrets that a job can read. It throws when they cannot be read, and then no text may be kept. */
@@ -19,9 +19,7 @@ export function maskerFor(api: KubeApi, pod: V1Pod): Promise<Mask> {
     metadata?.annotations?.[ANNOTATIONS.secrets] ?? '[]',
   );
   if (references.length === 0) return Promise.resolve(maskRecognisedKeys);
-  const uid = metadata?.uid ?? '';
-  let mask = masks.get(uid);
-  if (!mask) {
+  return masks(metadata?.uid ?? '', async () => {
     const names = [...new Set(references.map(({ secret }) => secret))];
     const values = names.map(async (name) => {
       const found = await api.get<V1Secret>(corePath(metadata?.namespace ?? '', 'secrets', name));
@@ -38,12 +36,8 @@ export function maskerFor(api: KubeApi, pod: V1Pod): Promise<Mask> {
         isUsed(key) ? Buffer.from(value, 'base64').toString() : [],
       );
     });
-    mask = Promise.all(values).then((found) => redactor(found.flat()));
-    mask.catch(() => masks.delete(uid));
-    masks.set(uid, mask);
-    if (masks.size > REMEMBERED_PODS) masks.delete(masks.keys().next().value as string);
-  }
-  return mask;
+    return redactor((await Promise.all(values)).flat());
+  });
 }
 
 function startOf(pod: V1Pod): number {

@@ -3,7 +3,7 @@ import { isWait, type PlannedStage } from '../dag/plan.ts';
 import { SparkdagError } from '../problems.ts';
 import { escapeHtml } from './html.ts';
 
-export interface GraphNode extends Pick<PlannedStage, 'name' | 'kind' | 'after'> {
+export interface GraphNode extends Pick<PlannedStage, 'name' | 'kind' | 'mode' | 'after'> {
   /** A second line under the name. */
   caption: string;
   /** CSS classes for the node in SVG. */
@@ -14,9 +14,10 @@ export interface GraphNode extends Pick<PlannedStage, 'name' | 'kind' | 'after'>
 
 export function graphOf({ stages }: Dag): GraphNode[] {
   const indexes = new Map(stages.map(({ name }, index) => [name, index]));
-  return stages.map(({ name, kind, options }) => ({
+  return stages.map(({ name, kind, mode, options }) => ({
     name,
     kind,
+    mode,
     after: [...new Set(options.after?.flatMap((stage) => indexes.get(stage.name) ?? []))],
     caption: [kind, options.forEach && 'for each', options.when && 'when', options.trigger].filter(Boolean).join(' · '),
   }));

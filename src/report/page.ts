@@ -92,7 +92,7 @@ function failuresHtml({ state }: RunSnapshot, links: Links): Html | undefined {
 
 async function graphHtml({ plan, state }: RunSnapshot, critical: number[], now: number): Promise<Html> {
   const before = new Map(critical.map((index, place) => [index, critical[place - 1]]));
-  const nodes = plan.stages.map(({ name, kind, after }, index): GraphNode => {
+  const nodes = plan.stages.map(({ name, kind, mode, after }, index): GraphNode => {
     const stage = state.stages[index] as StageState;
     const took = durationText(stage, now);
     const attempts = stage.attempts.at(-1)?.number ?? 0;
@@ -106,6 +106,7 @@ async function graphHtml({ plan, state }: RunSnapshot, critical: number[], now: 
     return {
       name,
       kind,
+      mode,
       after,
       classes,
       caption: caption.filter(Boolean).join(' · '),

@@ -1,20 +1,30 @@
-import { type Client, QueryNotRegisteredError, WorkflowNotFoundError } from '@temporalio/client';
+import {
+  type Client,
+  QueryNotRegisteredError,
+  type WorkflowExecutionDescription,
+  WorkflowNotFoundError,
+} from '@temporalio/client';
 import { QUERIES } from '../dag/protocol.ts';
 import { runStatusOf } from './runs.ts';
 
 const DEADLINE_MS = 20_000;
 
-/** Whether the workflow's current execution is open. It throws when Temporal does not say. */
-export async function isOpenWorkflow(client: Client, workflowId: string): Promise<boolean> {
+/** The workflow's current execution, with no lag. It throws when Temporal does not say. */
+export async function findWorkflow(
+  client: Client,
+  workflowId: string,
+): Promise<WorkflowExecutionDescription | undefined> {
   try {
-    const { status } = await client.withDeadline(Date.now() + DEADLINE_MS, () =>
-      client.workflow.getHandle(workflowId).describe(),
-    );
-    return runStatusOf({ status }) === 'running';
+    return await client.withDeadline(Date.now() + DEADLINE_MS, () => client.workflow.getHandle(workflowId).describe());
   } catch (error) {
-    if (error instanceof WorkflowNotFoundError) return false;
+    if (error instanceof WorkflowNotFoundError) return undefined;
     throw error;
   }
+}
+
+export async function isOpenWorkflow(client: Client, workflowId: string): Promise<boolean> {
+  const found = await findWorkflow(client, workflowId);
+  return found !== undefined && runStatusOf(found) === 'running';
 }
 
 /**

@@ -25,13 +25,13 @@ export const unreachableTemporal = (address: string, error: unknown): SparkdagEr
 /** Close it with `client.connection.close()`. */
 export async function connectTemporal(sandbox: SandboxLink | undefined): Promise<Client> {
   const { namespace, connectionOptions } = temporalSettings(sandbox);
-  const connection = await Connection.connect({ ...connectionOptions, connectTimeout: '5s' }).catch(
-    (error: unknown) => {
-      // The SDK's own message is the same for a wrong key, a wrong certificate and a closed port.
-      const { cause } = error as Error;
-      throw unreachableTemporal(connectionOptions.address, isGrpcServiceError(cause) ? cause.details : error);
-    },
-  );
+  // A sandbox is known to be up, but it shares a machine with Spark.
+  const connectTimeout = sandbox ? '1m' : '5s';
+  const connection = await Connection.connect({ ...connectionOptions, connectTimeout }).catch((error: unknown) => {
+    // The SDK's own message is the same for a wrong key, a wrong certificate and a closed port.
+    const { cause } = error as Error;
+    throw unreachableTemporal(connectionOptions.address, isGrpcServiceError(cause) ? cause.details : error);
+  });
   return new Client({ connection, namespace, dataConverter });
 }
 

@@ -1,6 +1,7 @@
 import type { Client, WorkflowExecutionInfo } from '@temporalio/client';
 import { INTERNAL_TYPES, MEMO_KEY, type RunMemo } from '../dag/protocol.ts';
 
+/** How the run's latest execution stands in Temporal. */
 export type RunStatus = 'running' | 'succeeded' | 'failed' | 'cancelled' | 'terminated' | 'timed-out';
 
 /** What Temporal's list says of a run, with no worker involved. */

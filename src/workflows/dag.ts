@@ -23,7 +23,7 @@ import { isBroken } from '../dag/state.ts';
 import { brokenUnits, failureMessage, memoOf } from '../dag/summary.ts';
 import { CAUSES } from '../restart/causes.ts';
 import { currentExecution, events } from './activities.ts';
-import { acceptCommands, answerQueries, refusal } from './handlers.ts';
+import { acceptCommands, answerQueries, refusal, refuseCommands } from './handlers.ts';
 import { plan, planAgain } from './planning.ts';
 import { DagRun } from './run.ts';
 import { listenForGrants } from './tickets.ts';
@@ -35,6 +35,7 @@ export async function runDag(input?: unknown, resume?: Resume): Promise<RunResul
   let run = resume && new DagRun(resume.plan, resume.state, (input ?? {}) as RunInput);
   answerQueries(() => run);
   listenForGrants();
+  if (!run || resume?.commands) refuseCommands();
   if (!run) {
     const planned = await plan(input);
     if ('skipped' in planned) return planned;

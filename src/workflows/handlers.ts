@@ -2,7 +2,7 @@ import { ApplicationFailure, CancellationScope, defineQuery, defineUpdate, setHa
 import { applyCommand, carryOver, locate } from '../dag/commands.ts';
 import { upstreamOf } from '../dag/graph.ts';
 import type { Plan } from '../dag/plan.ts';
-import { type Command, FAILURE_TYPES, JUST_RESET, QUERIES, UPDATES } from '../dag/protocol.ts';
+import { type Command, FAILURE_TYPES, JUST_RESET, NOT_PLANNED, QUERIES, UPDATES } from '../dag/protocol.ts';
 import { allUnits, heldAttempts, outputOf, type RunState, type StageState } from '../dag/state.ts';
 import { messageOf } from '../problems.ts';
 import { currentExecution } from './activities.ts';
@@ -45,6 +45,14 @@ export function answerQueries(current: () => DagRun | undefined): void {
   setHandler(defineQuery<object, [string]>(QUERIES.outputs), outputs, {
     description: 'The outputs of the stages before this one: "NAME"',
   });
+}
+
+/** Until the run has its plan. Temporal's own refusal would say only that there is no handler. */
+export function refuseCommands(): void {
+  const refuse = () => {
+    throw refusal('The run is still being planned. Send this again in a moment.', NOT_PLANNED);
+  };
+  for (const name of Object.values(UPDATES)) setHandler(defineUpdate(name), refuse, { validator: refuse });
 }
 
 export function acceptCommands(run: DagRun): void {

@@ -16,6 +16,7 @@ import { unwrapped } from './planning.ts';
 import { runJob } from './stages/job.ts';
 import { type Host, Work } from './work.ts';
 
+/** Which job `runSparkJob` runs. */
 export interface SparkJobRequest {
   /** One of the config's `jobs`. */
   job: string;
@@ -23,9 +24,11 @@ export interface SparkJobRequest {
   input?: Json;
 }
 
+/** What a job that succeeded left. */
 export interface SparkJobResult {
   /** The JSON that the job wrote to `/dev/termination-log`, if any. */
   output: Json | undefined;
+  /** How many attempts it took, lost ones included. */
   attempts: number;
 }
 

@@ -166,7 +166,7 @@ export class DagRun implements Host {
 
   mayAttempt(stage: PlannedStage): boolean {
     // A task cannot be handed to the next execution, so none starts once a hand-over is due.
-    const isHeldBack = stage.kind === 'task' ? this.isHandOverDue : this.isFull;
+    const isHeldBack = stage.mode === 'function' ? this.isHandOverDue : this.isFull;
     return !this.isRecovering && !this.isCancelling && !isHeldBack && this.admission.holds(isWait(stage) ? 0 : 1);
   }
 
@@ -293,7 +293,7 @@ export class DagRun implements Host {
     )
       return false;
     const isRunningTask = ({ stage, unit }: Work) =>
-      stage.kind === 'task' && holdsPod(unit) && unit.notice?.reason !== 'pool';
+      stage.mode === 'function' && holdsPod(unit) && unit.notice?.reason !== 'pool';
     return ![...this.active.values()].some(isRunningTask);
   }
 }

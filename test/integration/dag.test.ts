@@ -1,4 +1,6 @@
+import { WithStartWorkflowOperation } from '@temporalio/client';
 import { afterAll, beforeAll, describe, it } from 'vitest';
+import { UPDATES } from '../../src/dag/protocol.ts';
 import { createProject, type Project } from '../support/bed.ts';
 import { NOON } from '../support/noon.ts';
 import { SCRIPT_PRELUDE, startDag } from '../support/runs.ts';
@@ -47,6 +49,7 @@ const dags = [
     const flag = dag.waitFor('flag', { every: '1s', until: async (run) => (await import('node:fs')).existsSync(file(run, 'flag')) });
     dag.task('work', { after: [previous, other, flag, dag.approval('sign off')], run: () => {} });
   }),
+  defineDag({ name: 'chained' }, (dag) => void dag.waitForPreviousRun('previous', { timeout: '1ms' })),
   defineDag({ name: 'source' }, (dag) => void dag.task('make', { run: () => {} })),
   defineDag({ name: 'pooled', maxActiveRuns: 5 }, (dag) => {
     dag.spark('big', { pool: { name: 'cluster', slots: 2 }, ...script('wait-for=@go') });
@@ -222,6 +225,32 @@ describe.concurrent('a run', () => {
     await pass(first, '2026-01-01');
     expect((await first.end()).stages['sign off'].note).toBe('approved: checked');
     expect((await second.end()).status).toBe('COMPLETED');
+  });
+
+  it('waits for a previous run that no list shows, since it never had a plan', async ({ expect }) => {
+    const workflowId = `${project.name}.chained-2026-01-01T00:00:00Z`;
+    const refused = project.temporal.workflow.execute('chained', {
+      workflowId,
+      taskQueue: project.name,
+      args: [{ date: 'never' }],
+    });
+    await expect(refused).rejects.toThrow();
+    const run = await startDag(project, 'chained', { date: '2026-01-02' });
+    expect((await run.end()).message).toContain(`Waiting for the run ${workflowId}, which is failed.`);
+  });
+
+  it('says why it refuses an update that comes before its plan', async ({ expect }) => {
+    const startWorkflowOperation = new WithStartWorkflowOperation('source', {
+      workflowId: `${project.name}.early`,
+      taskQueue: project.name,
+      args: [{ date: '2025-01-01' }],
+      workflowIdConflictPolicy: 'FAIL',
+    });
+    await expect(
+      project.temporal.workflow.executeUpdateWithStart(UPDATES.retry, { startWorkflowOperation }),
+    ).rejects.toMatchObject({
+      cause: { message: expect.stringContaining('still being planned') },
+    });
   });
 
   it("shares a pool between runs, and frees a terminated holder's slots", async ({ expect }) => {

@@ -1,19 +1,16 @@
-import { LIMITS, type StageKind } from '../../dag/plan.ts';
+import { LIMITS, type Mode } from '../../dag/plan.ts';
 import { newUnit, type RunState, type StageState } from '../../dag/state.ts';
 import { settledUnless } from '../activities.ts';
 import type { Work } from '../work.ts';
 import { runJob } from './job.ts';
 import { runTask } from './task.ts';
-import { waitForApproval, waitForCondition, waitForDag, waitForPreviousRun } from './wait.ts';
+import { poll, waitForApproval } from './wait.ts';
 
-const RUNNERS: Record<StageKind, (work: Work) => Promise<void>> = {
-  spark: runJob,
-  container: runJob,
-  task: runTask,
-  condition: waitForCondition,
-  dag: waitForDag,
-  previous: waitForPreviousRun,
-  approval: waitForApproval,
+const RUNNERS: Record<Mode, (work: Work) => Promise<void>> = {
+  pod: runJob,
+  function: runTask,
+  poll,
+  person: waitForApproval,
 };
 
 /** Takes a stage or an item from wherever its state stands to its end. A fan-out returns once it has its items. */
@@ -22,7 +19,7 @@ export async function runStage(work: Work, state: RunState): Promise<void> {
   const needsPreparing =
     work.stage.isDynamic && stage.item === undefined && !stage.isPrepared && stage.status === 'running';
   if (needsPreparing) await prepare(work, stage, state);
-  if (!stage.items && (!needsPreparing || stage.status === 'running')) await RUNNERS[work.stage.kind](work);
+  if (!stage.items && (!needsPreparing || stage.status === 'running')) await RUNNERS[work.stage.mode](work);
 }
 
 /** Evaluates `when` and `forEach`. */

@@ -1,10 +1,7 @@
-import type { InExecution, StageRef, WaitReply, WasReset } from '../../activities/contract.ts';
-import type { Activities } from '../../activities/index.ts';
+import type { WaitReply } from '../../activities/contract.ts';
 import { UPDATES } from '../../dag/protocol.ts';
 import { currentExecution, settledUnless } from '../activities.ts';
 import type { Work } from '../work.ts';
-
-type Check = (activities: Activities, ref: StageRef & InExecution) => Promise<WaitReply | WasReset>;
 
 function finish(work: Work): void {
   if (work.unit.status === 'running') work.end(work.unit.abort ?? work.outOfTime(work.policy.limits.stage));
@@ -12,14 +9,14 @@ function finish(work: Work): void {
 }
 
 /** Looks, and sleeps on a timer between looks, so that it holds nothing on a worker. */
-async function poll(work: Work, check: Check): Promise<void> {
+export async function poll(work: Work): Promise<void> {
   const deadline = () => work.deadline as number;
   while (!work.isCalledOff) {
     const timeout = {
       startToCloseTimeout: '5m',
       scheduleToCloseTimeout: Math.max(60_000, deadline() - Date.now()),
     } as const;
-    const looking = work.call((ref) => check(work.activities('look', undefined, timeout), ref));
+    const looking = work.call(work.activities('look', undefined, timeout).look);
     await settledUnless(looking, () => work.isCalledOff);
     if (work.isCalledOff) break;
     const reply = await looking.catch(
@@ -33,15 +30,6 @@ async function poll(work: Work, check: Check): Promise<void> {
   }
   finish(work);
 }
-
-export const waitForCondition = (work: Work): Promise<void> =>
-  poll(work, ({ checkCondition }, ref) => checkCondition(ref));
-
-export const waitForDag = (work: Work): Promise<void> =>
-  poll(work, ({ checkDag }, ref) => checkDag({ ...ref, dag: work.stage.awaits as string }));
-
-export const waitForPreviousRun = (work: Work): Promise<void> =>
-  poll(work, ({ checkPreviousRun }, ref) => checkPreviousRun(ref));
 
 export async function waitForApproval(work: Work): Promise<void> {
   work.notice({

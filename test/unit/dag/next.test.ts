@@ -8,7 +8,14 @@ const planOf = (stages: object[], maxParallel = 1000): any => ({
   maxParallel,
   maxWaits: 500,
   policies: [{ maxParallel: 2 }],
-  stages: stages.map((stage, index) => ({ name: `s${index}`, kind: 'spark', after: [], policy: 0, ...stage })),
+  stages: stages.map((stage, index) => ({
+    name: `s${index}`,
+    kind: 'spark',
+    mode: 'pod',
+    after: [],
+    policy: 0,
+    ...stage,
+  })),
 });
 
 /** Runs a plan to its end, one stage ending at a time, and returns the names in the order that they started. */

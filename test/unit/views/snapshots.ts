@@ -1,4 +1,5 @@
 import type { RunDetail } from '../../../src/client/inspect.ts';
+import * as KINDS from '../../../src/dag/kinds/index.ts';
 
 const T0 = Date.parse('2027-01-04T02:00:00Z');
 export const at = (seconds: number) => T0 + seconds * 1000;
@@ -33,7 +34,10 @@ export function runOf(status: RunDetail['status'], stages: any[], dag = 'orders'
     ...(status !== 'running' && { endedAt }),
     result: {
       input: {},
-      plan: { run, stages: stages.map(({ name, after = [], kind = 'spark' }) => ({ name, after, kind })) },
+      plan: {
+        run,
+        stages: stages.map(({ name, after = [], kind = 'spark' }) => ({ name, after, kind, mode: KINDS[kind].mode })),
+      },
       state: {
         startedAt: T0,
         raised: [],

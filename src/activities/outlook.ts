@@ -1,0 +1,25 @@
+import type { Outlook } from '../dag/kinds/kind.ts';
+import { findWorkflow } from '../temporal/claims.ts';
+import { listRuns, quoted, runStatusOf, summaryOf } from '../temporal/runs.ts';
+import { currentWorkflow } from './definitions.ts';
+import type { Services } from './services.ts';
+
+/** What every wait can see of the config and of other runs. */
+export const outlookOf = ({ project, temporal }: Services): Omit<Outlook, 'run' | 'identity'> => ({
+  project: project.name,
+  dagNamed: (name) => project.dags.find((dag) => dag.name === name && project.isValid(dag)),
+
+  async *runsOf(dag) {
+    for await (const run of listRuns(temporal, project.name, { dag })) if (!run.isPartial) yield run;
+  },
+
+  async unlistedRun(dag, id) {
+    const found = await findWorkflow(temporal, id);
+    if (found && !summaryOf(found)?.isPartial) return { id, status: runStatusOf(found) };
+    const query = `TaskQueue = ${quoted(project.name)} AND WorkflowType = ${quoted(dag)} AND ExecutionStatus = 'Running'`;
+    for await (const info of temporal.workflow.list({ query }))
+      if (!summaryOf(info) && info.workflowId !== currentWorkflow().workflowId)
+        return { id: info.workflowId, status: 'not planned yet' };
+    return undefined;
+  },
+});

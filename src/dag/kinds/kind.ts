@@ -1,0 +1,64 @@
+import type { z } from 'zod';
+import type { Problem } from '../../problems.ts';
+import type { AttemptContext, Manifests } from '../../spark/attempt.ts';
+import type { SpotNodes } from '../../spark/options.ts';
+import type { Dag, Run, StageDefinition } from '../define.ts';
+import type { Inherited } from '../levels.ts';
+import type { RunIdentity } from '../plan.ts';
+import type { RunMemo } from '../protocol.ts';
+
+/** What a DAG is checked against. */
+export interface Surroundings extends Inherited {
+  dags: readonly Dag[];
+  clusters?: Record<string, unknown> | undefined;
+  pools?: Record<string, number> | undefined;
+  readFile(path: string): Uint8Array;
+}
+
+interface Checked {
+  schema: z.ZodType;
+  /** The mistakes that the schema cannot see, with paths from the stage. */
+  check?(surroundings: Surroundings, dag: Dag, stage: StageDefinition): Problem[];
+}
+
+export interface PodKind extends Checked {
+  mode: 'pod';
+  /** What a plan pins, and its restart policy needs. */
+  describe(
+    config: Inherited,
+    dag: Dag,
+    stage: StageDefinition,
+  ): { namespace: string | undefined; image: string | undefined; usesSpot: boolean };
+  render(
+    config: Inherited,
+    dag: Dag,
+    stage: StageDefinition,
+    inputs: { run: Run<unknown, unknown>; attempt: AttemptContext; spot: SpotNodes | undefined },
+  ): Manifests;
+}
+
+export type OtherRun = RunMemo & { status: string };
+
+/** What a wait can see. */
+export interface Outlook {
+  /** As users' functions get it. */
+  run: Run;
+  identity: RunIdentity;
+  /** The config's `name`. */
+  project: string;
+  /** Undefined when it is missing or invalid in the deployed config. */
+  dagNamed(name: string): Dag | undefined;
+  /** Newest first, and without those that left stages out. */
+  runsOf(dag: string): AsyncIterable<OtherRun>;
+  /** `runsOf` lags, and has only planned runs. This finds the run with this id, or else an open one with no plan. */
+  unlistedRun(dag: string, id: string): Promise<{ id: string; status: string } | undefined>;
+}
+
+export interface PollKind extends Checked {
+  mode: 'poll';
+  /** Says what it is still waiting for, or nothing when the wait is over. If it throws, it is asked again. */
+  look(stage: StageDefinition, outlook: Outlook): Promise<string | undefined>;
+}
+
+/** All that is particular to one kind of stage. Workflows know only its `mode`. */
+export type StageKind = PodKind | PollKind | (Checked & { mode: 'function' | 'person' });

@@ -1,0 +1,61 @@
+import { z } from 'zod';
+import type { Dag, StageDefinition } from '../define.ts';
+import { calendarOf, identify, parseParams } from '../identity.ts';
+import { waitSchema } from '../options.ts';
+import { ticksBetween } from '../ticks.ts';
+import { errorAt, unknownName } from '../zod-problems.ts';
+import type { OtherRun, PollKind } from './kind.ts';
+import type { WaitOptions } from './shapes.ts';
+
+type Options<Params> = WaitOptions<Params> & {
+  /** One of the config's DAGs, or its name. */
+  dag: Dag | string;
+};
+
+declare module '../define.ts' {
+  interface DagBuilder<Params> {
+    /** Waits until another DAG has succeeded for the same date. */
+    waitForDag(name: string, options: Options<Params>): Stage<undefined>;
+  }
+}
+
+/** Undefined for a stage of another kind. */
+export function awaitedDag({ options }: StageDefinition): string | undefined {
+  const { dag } = options as Partial<Options<unknown>>;
+  return typeof dag === 'string' ? dag : dag?.name;
+}
+
+export const waitForDag: PollKind = {
+  mode: 'poll',
+  schema: waitSchema.extend({
+    dag: z.custom(
+      (dag) => typeof dag === 'string' || Array.isArray((dag as Dag)?.stages),
+      'expected a DAG or its name',
+    ),
+  }),
+
+  check({ dags }, dag, stage) {
+    const awaited = String(awaitedDag(stage));
+    if (awaited === dag.name) return [errorAt('dag', 'a DAG cannot wait for itself. Use waitForPreviousRun.')];
+    const names = dags.map(({ name }) => String(name));
+    return unknownName('dag', awaited, names);
+  },
+
+  /** A scheduled DAG is done with a date when each of its ticks on it has succeeded, and any other when its runs have. */
+  async look(stage, { run, project, dagNamed, runsOf }) {
+    const name = String(awaitedDag(stage));
+    const dag = dagNamed(name);
+    if (!dag) return `Waiting for "${name}", which is missing or invalid in the deployed config.`;
+    const latest = new Map<string, OtherRun>();
+    for await (const other of runsOf(name))
+      if (other.date === run.date && !latest.has(other.key)) latest.set(other.key, other);
+
+    const scheduled = dag.options.schedule ? ticksBetween(calendarOf(dag), run.date, run.date) : undefined;
+    const keys = scheduled?.map((tick) => identify(project, dag, tick, parseParams(dag)).key) ?? [...latest.keys()];
+    const unfinished = keys.find((key) => latest.get(key)?.status !== 'succeeded');
+    if (keys.length > 0 && !unfinished) return undefined;
+    const status = latest.get(unfinished ?? '')?.status;
+    const why = status ? `is ${status}` : scheduled?.length === 0 ? 'has no tick on that date' : 'has no run yet';
+    return `Waiting for "${name}" of ${run.date}, which ${why}.`;
+  },
+};
