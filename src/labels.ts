@@ -19,6 +19,8 @@ export const ANNOTATIONS = {
   sparkUi: 'sparkdag.io/spark-ui',
   /** An ISO time after which the reaper deletes the object. */
   keepUntil: 'sparkdag.io/keep-until',
+  /** On a pod that is kept for its log: the ISO time at which that is given up. Any worker may take the log from there. */
+  logUntil: 'sparkdag.io/log-until',
 } as const;
 
 export const FINALIZER = 'sparkdag.io/outcome';

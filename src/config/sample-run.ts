@@ -1,12 +1,11 @@
 import type { Dag } from '../dag/define.ts';
 import { calendarOf, identify, parseParams } from '../dag/identity.ts';
+import { problemsInComputed } from '../dag/kinds/spark.ts';
 import { hasComputedFields, sparkLevels } from '../dag/levels.ts';
 import { runContext } from '../dag/render.ts';
 import { latestTick } from '../dag/ticks.ts';
-import { joinPath, problemsOf } from '../dag/zod-problems.ts';
+import { joinPath } from '../dag/zod-problems.ts';
 import { formatProblem, type Problem } from '../problems.ts';
-import { checkSparkJob } from '../spark/check.ts';
-import { sparkOptionsSchema } from '../spark/options.ts';
 import type { Project } from './project.ts';
 
 /** For a text param with no default. What is wrong with a setting that holds it says nothing about a real run. */
@@ -46,8 +45,7 @@ export function problemsInSampleRun(project: Project, dag: Dag, now: number): Pr
     const levels = run && attempt(() => sparkLevels(project.config, dag, stage, run));
     if (!levels) return [];
     const guessed = Object.entries(levels.at(-1)?.conf ?? {}).filter((entry) => entry.join().includes(ANY_TEXT));
-    const malformed = problemsOf(sparkOptionsSchema, levels.at(-1), '');
-    return (malformed.length > 0 ? malformed : checkSparkJob(levels, project))
+    return problemsInComputed(levels, project)
       .filter(({ path, message }) => !message.includes(ANY_TEXT) && !guessed.some(([key]) => path === `conf.${key}`))
       .map((problem) => ({ ...problem, path: joinPath(joinPath(dag.name, stage.name), problem.path) }))
       .filter((problem) => !known.has(formatProblem(problem)));

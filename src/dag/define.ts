@@ -1,13 +1,15 @@
 import type { z } from 'zod';
 import { messageOf, placeOf } from '../problems.ts';
 import type { ContainerOptions, SparkOptions } from '../spark/options.ts';
-import * as KINDS from './kinds/index.ts';
+import type { DagBuilder } from './kinds/builder.ts';
+import * as kinds from './kinds/index.ts';
 import type { StageKind } from './kinds/kind.ts';
 import type { JobOptions, WaitOptions } from './kinds/shapes.ts';
 import type { Defaults, dagSchema } from './options.ts';
 import type { Mode } from './plan.ts';
 
-export type KindName = keyof typeof KINDS;
+export type KindName = keyof typeof kinds;
+export const KINDS: Record<KindName, StageKind> = kinds;
 
 /** What a stage's functions know of the run. */
 export interface Run<Params = unknown, Item = undefined> {
@@ -36,10 +38,6 @@ export interface Stage<Output = unknown> {
   readonly kind: KindName;
   readonly [outputType]?: Output;
 }
-
-/** Adds stages to a DAG: `spark`, `container`, `task`, `waitFor`, `waitForDag`, `waitForPreviousRun` and `approval`. */
-// biome-ignore lint/suspicious/noEmptyInterface lint/correctness/noUnusedVariables: each file in kinds/ declares its method
-export interface DagBuilder<Params> {}
 
 /** A DAG's name, schedule, params and limits. */
 export type DagOptions<Params = unknown> = Omit<z.input<typeof dagSchema>, 'params' | 'defaults'> & {

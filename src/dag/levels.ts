@@ -1,6 +1,5 @@
-import type { z } from 'zod';
 import { mergeLevels } from '../merge.ts';
-import { formatProblem, SparkdagError } from '../problems.ts';
+import { formatProblem, isError, type Problem, SparkdagError } from '../problems.ts';
 import {
   type ContainerOptions,
   containerDefaults,
@@ -10,7 +9,7 @@ import {
 } from '../spark/options.ts';
 import type { Dag, Run, StageDefinition } from './define.ts';
 import { COMPUTED_FIELDS, type Defaults, type PolicyOptions } from './options.ts';
-import { problemsOf } from './zod-problems.ts';
+import { joinPath } from './zod-problems.ts';
 
 /** The part of a config that stages inherit. */
 export interface Inherited {
@@ -86,7 +85,11 @@ export const hasComputedFields = ({ options }: StageDefinition): boolean =>
   COMPUTED_FIELDS.some((field) => typeof options[field] === 'function');
 
 /** What a stage's functions return is known only once they have been called for a run. */
-export function checkComputed(dag: Dag, stage: StageDefinition, levels: unknown[], schema: z.ZodType): void {
-  const problems = hasComputedFields(stage) ? problemsOf(schema, levels.at(-1), `${dag.name}.${stage.name}`) : [];
-  if (problems.length > 0) throw new SparkdagError(problems.map(formatProblem).join('; '));
+export function checkComputed(dag: Dag, stage: StageDefinition, findProblems: () => Problem[]): void {
+  const errors = hasComputedFields(stage) ? findProblems().filter(isError) : [];
+  const at = joinPath(dag.name, stage.name);
+  if (errors.length > 0)
+    throw new SparkdagError(
+      errors.map((error) => formatProblem({ ...error, path: joinPath(at, error.path) })).join('; '),
+    );
 }

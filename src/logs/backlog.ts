@@ -12,11 +12,8 @@ import { type GuardedStore, StoreError } from './guarded-store.ts';
 import type { Limits } from './limits.ts';
 import { type LossReason, logsLost, logsWaiting } from './metrics.ts';
 
-/** On a pod that is kept for its log: the ISO time at which that is given up. Any worker may take the log from there. */
-const LOG_UNTIL = 'sparkdag.io/log-until';
-
 export const logUntilOf = (pod: V1Pod | undefined): number | undefined =>
-  Date.parse(pod?.metadata?.annotations?.[LOG_UNTIL] ?? '') || undefined;
+  Date.parse(pod?.metadata?.annotations?.[ANNOTATIONS.logUntil] ?? '') || undefined;
 
 /** What the caller can do with the pod of a log that is not archived yet. */
 export interface PodTerms {
@@ -161,14 +158,14 @@ export class Backlog {
     const { api } = await this.services.clusters.get(log.pod.cluster);
     const pod = await readPod(api, log.pod);
     const annotations = pod?.metadata?.annotations ?? {};
-    if (!annotations[LOG_UNTIL]) return;
-    if (annotations[LOG_UNTIL] === annotations[ANNOTATIONS.keepUntil]) await deletePod(api, log.pod);
+    if (!annotations[ANNOTATIONS.logUntil]) return;
+    if (annotations[ANNOTATIONS.logUntil] === annotations[ANNOTATIONS.keepUntil]) await deletePod(api, log.pod);
     else await this.mark(log, null);
   }
 
   private async mark({ pod }: DriverLog, until: string | null): Promise<void> {
     const { api } = await this.services.clusters.get(pod.cluster);
-    const patch = { metadata: { uid: pod.uid, annotations: { [LOG_UNTIL]: until } } };
+    const patch = { metadata: { uid: pod.uid, annotations: { [ANNOTATIONS.logUntil]: until } } };
     await api.patch(corePath(pod.namespace, 'pods', pod.name), patch).catch((error: unknown) => {
       // The pod is gone, or another has its name.
       if (!hasStatus(error, 404, 409, 422)) throw error;

@@ -4,9 +4,9 @@ import { type ContainerOptions, containerOptionsSchema } from '../../spark/optio
 import { renderContainerJob } from '../../spark/render.ts';
 import { checkComputed, containerLevels } from '../levels.ts';
 import type { PodKind } from './kind.ts';
-import { type JobOptions, jobSchema, type WorkStage } from './shapes.ts';
+import { ifWellFormed, type JobOptions, jobSchema, type WorkStage } from './shapes.ts';
 
-declare module '../define.ts' {
+declare module './builder.ts' {
   interface DagBuilder<Params> {
     /** Any other container, with the same pod handling and policies as a Spark job. */
     container<Item = undefined, Output = undefined>(
@@ -28,7 +28,9 @@ export const container: PodKind = {
 
   render(config, dag, stage, { run, attempt, spot }) {
     const levels = containerLevels(config, dag, stage, run);
-    checkComputed(dag, stage, levels, containerOptionsSchema);
+    checkComputed(dag, stage, () =>
+      ifWellFormed(containerOptionsSchema, levels, () => checkContainerJob(levels, attempt)),
+    );
     return renderContainerJob(levels, attempt, spot);
   },
 };

@@ -1,4 +1,5 @@
 import type { z } from 'zod';
+import type { Problem } from '../../problems.ts';
 import type { Run, Stage } from '../define.ts';
 import {
   type COMPUTED_FIELDS,
@@ -10,6 +11,7 @@ import {
   stageSchema,
   type waitSchema,
 } from '../options.ts';
+import { problemsOf } from '../zod-problems.ts';
 
 export type Awaitable<T> = T | Promise<T>;
 
@@ -51,3 +53,9 @@ export type JobOptions<Options, Params, Item, Output> = WorkOptions<Params, Item
 export const jobSchema = workSchema.extend({ output: schemaSchema.optional() });
 
 export type WorkStage<Item, Output> = Stage<[Item] extends [undefined] ? Output : Output[]>;
+
+/** A job's checks take it that its levels fit the schema, which a computed field may not. */
+export function ifWellFormed(schema: z.ZodType, levels: unknown[], check: () => Problem[]): Problem[] {
+  const malformed = problemsOf(schema, levels.at(-1), '');
+  return malformed.length > 0 ? malformed : check();
+}

@@ -1,12 +1,13 @@
 import { mergeLevels } from '../../merge.ts';
+import type { Problem } from '../../problems.ts';
 import { checkSparkJob } from '../../spark/check.ts';
 import { type SparkOptions, sparkOptionsSchema } from '../../spark/options.ts';
 import { describeSparkJob, renderSparkJob } from '../../spark/render.ts';
 import { checkComputed, sparkLevels } from '../levels.ts';
-import type { PodKind } from './kind.ts';
-import { type JobOptions, jobSchema, type WorkStage } from './shapes.ts';
+import type { PodKind, Surroundings } from './kind.ts';
+import { ifWellFormed, type JobOptions, jobSchema, type WorkStage } from './shapes.ts';
 
-declare module '../define.ts' {
+declare module './builder.ts' {
   interface DagBuilder<Params> {
     /** A Spark job. */
     spark<Item = undefined, Output = undefined>(
@@ -15,6 +16,9 @@ declare module '../define.ts' {
     ): WorkStage<Item, Output>;
   }
 }
+
+export const problemsInComputed = (levels: SparkOptions[], files: Pick<Surroundings, 'readFile'>): Problem[] =>
+  ifWellFormed(sparkOptionsSchema, levels, () => checkSparkJob(levels, files));
 
 export const spark: PodKind = {
   mode: 'pod',
@@ -31,7 +35,7 @@ export const spark: PodKind = {
 
   render(config, dag, stage, { run, attempt, spot }) {
     const levels = sparkLevels(config, dag, stage, run);
-    checkComputed(dag, stage, levels, sparkOptionsSchema);
+    checkComputed(dag, stage, () => problemsInComputed(levels, attempt));
     return renderSparkJob(levels, attempt, spot);
   },
 };

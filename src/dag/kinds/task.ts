@@ -1,8 +1,9 @@
+import type { Run } from '../define.ts';
 import { functionSchema } from '../options.ts';
 import type { StageKind } from './kind.ts';
 import { type Awaitable, type WorkOptions, type WorkStage, workSchema } from './shapes.ts';
 
-declare module '../define.ts' {
+declare module './builder.ts' {
   interface DagBuilder<Params> {
     /** A function that runs in the worker. What it returns, as JSON of at most 256 KiB, is the stage's output. */
     task<Output, Item = undefined>(

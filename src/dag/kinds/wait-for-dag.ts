@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { Dag, StageDefinition } from '../define.ts';
+import type { Dag, Stage, StageDefinition } from '../define.ts';
 import { calendarOf, identify, parseParams } from '../identity.ts';
 import { waitSchema } from '../options.ts';
 import { ticksBetween } from '../ticks.ts';
@@ -12,7 +12,7 @@ type Options<Params> = WaitOptions<Params> & {
   dag: Dag | string;
 };
 
-declare module '../define.ts' {
+declare module './builder.ts' {
   interface DagBuilder<Params> {
     /** Waits until another DAG has succeeded for the same date. */
     waitForDag(name: string, options: Options<Params>): Stage<undefined>;

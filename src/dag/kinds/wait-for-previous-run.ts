@@ -1,10 +1,10 @@
-import type { Dag } from '../define.ts';
+import type { Dag, Stage } from '../define.ts';
 import { runId } from '../identity.ts';
 import { waitSchema } from '../options.ts';
 import type { PollKind } from './kind.ts';
 import type { WaitOptions } from './shapes.ts';
 
-declare module '../define.ts' {
+declare module './builder.ts' {
   interface DagBuilder<Params> {
     /** Waits until this DAG has succeeded for the tick before, unless no earlier run is known. */
     waitForPreviousRun(name: string, options?: WaitOptions<Params>): Stage<undefined>;

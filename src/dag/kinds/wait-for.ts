@@ -1,4 +1,4 @@
-import type { Run } from '../define.ts';
+import type { Run, Stage } from '../define.ts';
 import { functionSchema, waitSchema } from '../options.ts';
 import type { PollKind } from './kind.ts';
 import type { Awaitable, WaitOptions } from './shapes.ts';
@@ -8,7 +8,7 @@ type Options<Params> = WaitOptions<Params> & {
   until: (run: Run<Params>) => Awaitable<boolean>;
 };
 
-declare module '../define.ts' {
+declare module './builder.ts' {
   interface DagBuilder<Params> {
     /** Waits until a function returns true. */
     waitFor(name: string, options: Options<Params>): Stage<undefined>;

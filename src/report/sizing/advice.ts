@@ -1,5 +1,6 @@
 import { formatMillis } from '../../duration.ts';
-import type { Cause } from '../../restart/causes.ts';
+import { type Cause, traitsOf } from '../../restart/causes.ts';
+import type { MemoryKind } from '../../spark/attempt.ts';
 import { ROLES, type Role } from '../../spark/keys.ts';
 import { requestedOf } from './requested.ts';
 import {
@@ -28,12 +29,18 @@ const SHORTEST_SAMPLED_MS = 30_000;
 const SKEW = { ratio: 4, lagMs: 30_000 };
 const SHOWN_GAPS = 3;
 
-const OUT_OF_MEMORY: Partial<Record<Cause, [Role, 'heap' | 'overhead']>> = {
-  'driver-heap-oom': ['driver', 'heap'],
-  'driver-oom': ['driver', 'overhead'],
-  'executor-heap-oom': ['executor', 'heap'],
-  'executor-oom': ['executor', 'overhead'],
+const PARTS: Record<MemoryKind, [Role, 'heap' | 'overhead']> = {
+  driverHeap: ['driver', 'heap'],
+  driverOverhead: ['driver', 'overhead'],
+  executorHeap: ['executor', 'heap'],
+  executorOverhead: ['executor', 'overhead'],
 };
+
+function exhaustedBy(cause: Cause | undefined) {
+  const kind = cause && traitsOf(cause).grows;
+  return kind && PARTS[kind];
+}
+
 const FIELDS = { heap: 'memory', overhead: 'memoryOverhead' } as const;
 
 const roundedUp = (mebibytes: number): number => Math.ceil(mebibytes / 512) * 512;
@@ -62,7 +69,7 @@ export function advise(stage: string, evidence: readonly Evidence[], hasSucceede
 }
 
 function doubtIn(evidence: readonly Evidence[]): string | undefined {
-  if (evidence.some(({ cause, usage }) => (cause && OUT_OF_MEMORY[cause]) || usage?.ranOutOfMemory))
+  if (evidence.some(({ cause, usage }) => exhaustedBy(cause) || usage?.ranOutOfMemory))
     return 'something ran out of memory in this run';
   const latest = evidence.filter(({ isLatest }) => isLatest);
   if (latest.some(({ cause }) => cause !== 'succeeded')) return 'the job did not run to its end';
@@ -74,7 +81,7 @@ function doubtIn(evidence: readonly Evidence[]): string | undefined {
 function afterRunningOut(role: Role, measured: Measured, evidence: readonly Evidence[]): Suggestion | undefined {
   const sizes: Partial<Record<'heap' | 'overhead', number>> = {};
   for (const { cause, usage } of evidence) {
-    const [failedRole, part] = (cause && OUT_OF_MEMORY[cause]) || [];
+    const [failedRole, part] = exhaustedBy(cause) || [];
     if (failedRole !== role || !part || !usage) continue;
     const failedAt = requestedOf(usage.conf, role)[part];
     const latest = measured[role].requested[part];

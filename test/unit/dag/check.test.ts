@@ -127,3 +127,13 @@ it('gives any DAG, stage and item valid names and labels, and a pod name of its 
     { seed: 1, numRuns: 400 },
   );
 });
+
+it("refuses a credential that a stage's function would put in its pod", () => {
+  const conf = (run) => ({ 'spark.kubernetes.driver.annotation.source': run.item });
+  const dag = defineDag({ name: 'copy' }, (stages) => void stages.spark('table', { forEach: () => [], conf }));
+  const attempt = { id: 'a1', installation: 'i1', workflowId: 'w', namespace: 'etl', readFile: () => new Uint8Array() };
+  const render = (item) =>
+    renderStage({ defaults }, dag, dag.stages[0], identify('sparkdag', dag, 0, {}), { ...attempt, item });
+  expect(render('pg://db').pod.metadata!.annotations!.source).toBe('pg://db');
+  expect(() => render('pg://me:hunter2@db')).toThrow(/^copy\.table\.(?!.*hunter2).*credential/);
+});

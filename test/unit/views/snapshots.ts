@@ -1,5 +1,5 @@
 import type { RunDetail } from '../../../src/client/inspect.ts';
-import * as KINDS from '../../../src/dag/kinds/index.ts';
+import { KINDS } from '../../../src/dag/define.ts';
 
 const T0 = Date.parse('2027-01-04T02:00:00Z');
 export const at = (seconds: number) => T0 + seconds * 1000;
