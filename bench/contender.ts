@@ -22,8 +22,6 @@ export interface Entrant {
   name: string;
   /** Drivers in a round, as [full, quick]. It sits out a measure that has no size. */
   sizes: Partial<Record<DuelKey, [number, number]>>;
-  /** Far behind another entrant of the same product, so one round is enough unless `--rounds` asks for more. */
-  isOutclassed?: boolean;
   settings: string;
 }
 

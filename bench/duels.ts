@@ -16,7 +16,7 @@ export interface Selection {
   keys: Key[];
   wants(entrant: string): boolean;
   quick: boolean;
-  rounds: number | undefined;
+  rounds: number;
 }
 
 export type Recorder = (key: Key, entrant: Pick<Entrant, 'name' | 'settings'>, figure: Figure) => void;
@@ -47,8 +47,7 @@ export async function runDuels(sandbox: Sandbox, contender: Contender, selection
     await runThrough({ started, observer, ...warmUp });
     await observer.clear();
     for (const { duel, entrant, ...turn } of turns) {
-      const usual = quick || entrant.isOutclassed ? 1 : 3;
-      const figures = await duel.run({ ...turn, sandbox, started, observer, rounds: rounds ?? usual });
+      const figures = await duel.run({ ...turn, sandbox, started, observer, rounds });
       for (const key of duel.keys) record(key, entrant, figures[key]!);
     }
   } finally {

@@ -51,7 +51,7 @@ const options = new Command('npm run bench --')
     `names or their beginnings, with commas: ${ENTRANTS.join(', ')}`,
     listOf(ENTRANTS, (name, word) => name.startsWith(word)),
   )
-  .option('--rounds <count>', 'default: 3, but 1 for growth and for variants that are far behind', count)
+  .option('--rounds <count>', 'default: 3, or 1 with --quick', count)
   .option('--chart <file>', 'draw the results as SVG')
   .option('--from <file>', 'start from these results, and measure only what --only or --contenders names')
   .parse()
@@ -122,7 +122,7 @@ async function measure(selection: Selection): Promise<void> {
 
 save();
 if (!options.from || options.only || options.contenders) {
-  const { only = USUAL_KEYS, quick = false, rounds } = options;
+  const { only = USUAL_KEYS, quick = false, rounds = quick ? 1 : 3 } = options;
   const contenders = options.contenders ?? ENTRANTS.filter((name) => !(quick && name.endsWith('-default')));
   await measure({ keys: only, wants: (name) => contenders.includes(name), quick, rounds });
 }

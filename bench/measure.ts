@@ -29,7 +29,7 @@ export interface Duel {
 }
 
 /** A measure of sparkdag alone. */
-export type Solo = (sandbox: Sandbox, options: { quick: boolean; rounds: number | undefined }) => Promise<Figure>;
+export type Solo = (sandbox: Sandbox, options: { quick: boolean; rounds: number }) => Promise<Figure>;
 
 export const heldScript = (_index: number, releaseFile: string): string[] => [`wait-for=${releaseFile}`];
 

@@ -12,7 +12,7 @@ export const floor: Contender = {
   entrants: [
     {
       name: 'floor',
-      sizes: { memory: [25, 10], handoff: [6, 4], fanout: [200, 40], recovery: [1, 1] },
+      sizes: { memory: [100, 10], handoff: [6, 4], fanout: [200, 40], recovery: [1, 1] },
       settings: 'A Pod, a ConfigMap and a Service over kept-alive connections, and a watch. It records nothing.',
     },
   ],

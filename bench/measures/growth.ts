@@ -4,7 +4,7 @@ import { repeat, runThrough, type Solo } from '../measure.ts';
 import { median } from '../results.ts';
 
 /** A whole run's time per stage, at 2,000 independent stages against 200. */
-export const growth: Solo = async (sandbox, { quick, rounds = 1 }) => {
+export const growth: Solo = async (sandbox, { quick, rounds }) => {
   const size = quick ? 200 : 2000;
   const warmUp = independent('warm-up', size / 20, 'exit=0');
   const small = independent('small', size / 10, 'exit=0');

@@ -32,7 +32,7 @@ async function timeBasics({ cli, once }: Stopwatch): Promise<void> {
 }
 
 /** Wall time of each command and client call, on small and large inputs. */
-export const surface: Solo = async (_sandbox, { quick, rounds = quick ? 1 : 3 }) => {
+export const surface: Solo = async (_sandbox, { quick, rounds }) => {
   const [stages, dags, days, megabytes] = quick ? [200, 20, 20, 50] : [5000, 500, 365, 1000];
   const millis: Timings = {};
   const failed: string[] = [];

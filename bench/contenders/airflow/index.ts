@@ -36,18 +36,12 @@ const PROFILES = {
   deferred: 'as tuned, but deferred to a triggerer that polls at the default interval',
 };
 
-const variant = (
-  operator: Operator,
-  profile: keyof typeof PROFILES,
-  sizes: Entrant['sizes'],
-  isOutclassed = false,
-): Variant => ({
+const variant = (operator: Operator, profile: keyof typeof PROFILES, sizes: Entrant['sizes']): Variant => ({
   name: `airflow-${operator}-${profile}`,
   settings: `${OPERATORS[operator]}; ${PROFILES[profile]}.`,
   deferred: profile === 'deferred',
   operator,
   sizes,
-  isOutclassed,
 });
 
 async function lastError(home: string): Promise<string | undefined> {
@@ -108,21 +102,21 @@ const MANY: Entrant['sizes'] = { handoff: [12, 5], fanout: [64, 16], recovery: [
 const FEW: Entrant['sizes'] = { handoff: [3, 2], fanout: [4, 2] };
 
 export const airflowTuned = airflow(
-  [variant('spark-on-k8s', 'tuned', MANY), variant('pod', 'tuned', MANY), variant('spark-submit', 'tuned', FEW, true)],
+  [variant('spark-on-k8s', 'tuned', MANY), variant('pod', 'tuned', MANY), variant('spark-submit', 'tuned', FEW)],
   true,
 );
 
 /** Apart from the rest, so that an idle triggerer's CPU is charged to no other variant. */
 export const airflowDeferred = airflow(
-  [variant('spark-on-k8s', 'deferred', { memory: [24, 8] }), variant('pod', 'deferred', { memory: [24, 8] })],
+  [variant('spark-on-k8s', 'deferred', { memory: [24, 8] }), variant('pod', 'deferred', { memory: [100, 8] })],
   true,
 );
 
 export const airflowDefault = airflow(
   [
-    variant('pod', 'default', FEW, true),
-    variant('spark-on-k8s', 'default', { handoff: [2, 2], fanout: [8, 2] }, true),
-    variant('spark-submit', 'default', FEW, true),
+    variant('pod', 'default', FEW),
+    variant('spark-on-k8s', 'default', { handoff: [2, 2], fanout: [8, 2] }),
+    variant('spark-submit', 'default', FEW),
   ],
   false,
 );
