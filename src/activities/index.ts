@@ -46,12 +46,12 @@ export function createActivities(services: PodServices) {
     ...backfillActivities(services),
     planRun,
     planJob,
-    createPod: stageWork((request: CreateRequest) => pacing.create(() => createPod(services, request))),
+    createPod: stageWork((request: CreateRequest) =>
+      pacing.create(request.target.cluster, () => createPod(services, request)),
+    ),
     followPod: stageWork((request: FollowRequest) => followPod(services, request)),
     stopPod: beating((pod: PodRef) => stopPod(services, pod)),
-    releasePods: beating(({ pods, canWait }: ReleaseBatch) =>
-      pacing.release(pods, canWait, (pod) => releasePod(services, pod)),
-    ),
+    releasePods: beating((batch: ReleaseBatch) => pacing.release(batch, (pod) => releasePod(services, pod))),
     prepareStage: stageWork(functions.prepareStage),
     runTask: stageWork(functions.runTask),
     look: stageWork(functions.look),

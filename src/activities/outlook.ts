@@ -13,13 +13,18 @@ export const outlookOf = ({ project, temporal }: Services): Omit<Outlook, 'run' 
     for await (const run of listRuns(temporal, project.name, { dag })) if (!run.isPartial) yield run;
   },
 
-  async unlistedRun(dag, id) {
-    const found = await findWorkflow(temporal, id);
-    if (found && !summaryOf(found)?.isPartial) return { id, status: runStatusOf(found) };
+  async confirm(dag, ids) {
+    for (const id of ids) {
+      const found = await findWorkflow(temporal, id);
+      if (!found) continue;
+      const status = runStatusOf(found);
+      if (status === 'running' || (status !== 'succeeded' && !summaryOf(found)?.isPartial))
+        return `Waiting for the run ${id}, which is ${status}.`;
+    }
     const query = `TaskQueue = ${quoted(project.name)} AND WorkflowType = ${quoted(dag)} AND ExecutionStatus = 'Running'`;
     for await (const info of temporal.workflow.list({ query }))
       if (!summaryOf(info) && info.workflowId !== currentWorkflow().workflowId)
-        return { id: info.workflowId, status: 'not planned yet' };
+        return `Waiting for the run ${info.workflowId}, which has no plan yet.`;
     return undefined;
   },
 });

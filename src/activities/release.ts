@@ -1,15 +1,16 @@
 import type { V1Pod } from '@kubernetes/client-node';
 import { timingOf } from '../config/timing.ts';
 import type { PodRef } from '../dag/state.ts';
-import { KubeError } from '../kubernetes/api.ts';
 import type { NamespaceView } from '../kubernetes/namespace-view.ts';
 import { deletePod, readPod, refOf, removeExecutors, removeFinalizer } from '../kubernetes/pods.ts';
 import { deleteReceipt, writeReceipt } from '../kubernetes/receipts.ts';
 import type { LogArchiver } from '../logs/archive.ts';
+import { messageOf } from '../problems.ts';
 import type { Notice } from '../restart/causes.ts';
 import { hasEnded, isDeleting, isHeld, isProvenDead, isStillReporting, type NodeState } from '../restart/pod.ts';
 import { judge } from '../restart/verdict.ts';
 import type { ReleaseRequest } from './contract.ts';
+import { maskWorkerSecrets } from './definitions.ts';
 import { evidenceOf, resultOf } from './outcome.ts';
 import type { Services } from './services.ts';
 
@@ -29,8 +30,8 @@ export async function releasePod(services: PodServices, request: ReleaseRequest)
     if (!obstacle && request.isInherited && request.succeeded) await deleteReceipt(view, request.pod.uid);
     return obstacle ?? null;
   } catch (error) {
-    if (error instanceof KubeError) return { reason: 'api-unreachable', message: error.message };
-    throw error;
+    // Even a cluster that has left the config is a notice: a throw would hold the pod's whole batch, in silence.
+    return { reason: 'api-unreachable', message: maskWorkerSecrets(messageOf(error)) };
   }
 }
 

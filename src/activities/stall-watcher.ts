@@ -2,6 +2,7 @@ import type { V1Pod } from '@kubernetes/client-node';
 import { formatMillis } from '../duration.ts';
 import type { NamespaceView } from '../kubernetes/namespace-view.ts';
 import { latestWarning } from '../kubernetes/pods.ts';
+import { maskerFor } from '../kubernetes/secrets.ts';
 import type { Notice } from '../restart/causes.ts';
 import { readableTail } from '../restart/log-evidence.ts';
 import { isDeleting, mainStatus, type NodeState, timeOf } from '../restart/pod.ts';
@@ -20,6 +21,7 @@ export class StallWatcher {
   private readonly startedAt = Date.now();
   private starvedSince: number;
   private logReadAt = Date.now();
+  private readingSecrets: Promise<unknown> | undefined;
   private warning: { readAt: number; text: string | undefined } | undefined;
 
   constructor(
@@ -38,7 +40,11 @@ export class StallWatcher {
     const { pod: ref, limits, deadline, slowAfterMs } = this.request;
     const now = Date.now();
     const runningSince = timeOf(mainStatus(pod)?.state?.running?.startedAt);
-    if (runningSince) this.services.archiver.record(ref, pod);
+    if (runningSince) {
+      // Its Secrets are read now, before they can be rotated. A read of its log reports a failure.
+      this.readingSecrets ??= maskerFor(this.view.cluster.api, pod).catch(() => {});
+      this.services.archiver.record(ref, pod);
+    }
     if (
       node === 'unreachable' &&
       (isDeleting(pod) || !pod.status?.conditions?.some(({ type, status }) => type === 'Ready' && status === 'True'))

@@ -66,8 +66,8 @@ export class SharedConnections {
     const pinger = setInterval(() => {
       if (!isAnswered || session.destroyed) return session.destroy();
       isAnswered = false;
-      session.ping(() => {
-        isAnswered = true;
+      session.ping((error) => {
+        isAnswered = !error;
       });
     }, PING_EVERY_MS).unref();
     // Its streams get the same error.

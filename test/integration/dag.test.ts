@@ -50,6 +50,8 @@ const dags = [
     dag.task('work', { after: [previous, other, flag, dag.approval('sign off')], run: () => {} });
   }),
   defineDag({ name: 'chained' }, (dag) => void dag.waitForPreviousRun('previous', { timeout: '1ms' })),
+  defineDag({ name: 'redone' }, (dag) => void dag.approval('gate')),
+  defineDag({ name: 'reader' }, (dag) => void dag.waitForDag('input', { dag: 'redone', timeout: '1ms' })),
   defineDag({ name: 'source' }, (dag) => void dag.task('make', { run: () => {} })),
   defineDag({ name: 'pooled', maxActiveRuns: 5 }, (dag) => {
     dag.spark('big', { pool: { name: 'cluster', slots: 2 }, ...script('wait-for=@go') });
@@ -237,6 +239,17 @@ describe.concurrent('a run', () => {
     await expect(refused).rejects.toThrow();
     const run = await startDag(project, 'chained', { date: '2026-01-02' });
     expect((await run.end()).message).toContain(`Waiting for the run ${workflowId}, which is failed.`);
+  });
+
+  it('does not take a success as done while that run is being done again', async ({ expect }) => {
+    const args = [{ date: '2026-01-01' }];
+    const first = await startDag(project, 'redone');
+    await expect.poll(async () => (await first.stage('gate'))?.notice).toBeDefined();
+    await first.handle.executeUpdate('approveStage', { args: ['gate'] });
+    await expect.poll(async () => (await (await startDag(project, 'reader')).end()).status).toBe('COMPLETED');
+    // No worker serves this queue, so lists go on showing only the success, as they do while they lag.
+    await project.temporal.workflow.start('redone', { workflowId: first.id, taskQueue: `${project.name}-idle`, args });
+    expect((await (await startDag(project, 'reader')).end()).message).toContain(`${first.id}, which is running`);
   });
 
   it('says why it refuses an update that comes before its plan', async ({ expect }) => {

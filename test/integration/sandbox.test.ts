@@ -121,6 +121,8 @@ describe('sparkdag dev', () => {
   it('reports a broken config, and reloads once it is fixed', async () => {
     await writeConfig(dir, NAME, "throw new Error('half written');");
     await expect.poll(dev.output).toMatch(/Cannot load .*half written\nThe worker keeps/);
+    await writeConfig(dir, NAME, "console.log('looping'); await new Promise(() => setInterval(() => {}, 1000));");
+    await expect.poll(dev.output).toContain('looping');
     await writeConfig(dir, NAME, config("quick('added')"));
     await expect.poll(() => countOf('worker ready')).toBe(2);
     expect(await cli('run', 'added', '--wait')).toMatchObject({ code: 0 });

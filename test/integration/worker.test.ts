@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { type AddressInfo, createServer } from 'node:net';
 import { afterEach, describe, expect, it, onTestFinished } from 'vitest';
 import { corePath } from '../../src/kubernetes/api.ts';
-import { createProject, type Project } from '../support/bed.ts';
+import { createProject, PROJECT_LABEL, type Project } from '../support/bed.ts';
 import { historyText } from '../support/history.ts';
 import { SCRIPT_PRELUDE, startDag } from '../support/runs.ts';
 
@@ -92,6 +92,23 @@ export default defineConfig({ ...base, dags: [defineDag({ name: 'rotated' }, (da
     await project.startWorker();
     expect((await run.end()).causes('job')).toEqual(['application']);
     expect(await historyText(run.handle)).not.toContain('before-4c1d');
+  });
+});
+
+describe('a Secret that changes while its pod waits for a node', () => {
+  it('has its new value masked', async () => {
+    project = await createProject(`${SCRIPT_PRELUDE}
+const own = { nodeSelector: { '${PROJECT_LABEL}': base.name }, tolerations: [{ key: '${PROJECT_LABEL}', operator: 'Exists' }] };
+const job = { ...own, ...script('log=the key is', 'log-env=KEY', 'exit=1'), env: { KEY: secret('lake', 'key') }, restart: { maxFailures: 1 } };
+export default defineConfig({ ...base, dags: [defineDag({ name: 'queued' }, (dag) => void dag.spark('job', job))] });`);
+    const secrets = corePath(project.namespace, 'secrets');
+    await project.kube.create(secrets, { metadata: { name: 'lake' }, stringData: { key: 'before-4c1d' } } as any);
+    await project.startWorker();
+    const run = await startDag(project, 'queued');
+    await expect.poll(async () => (await run.stage('job'))?.attempts[0]?.pod).toBeDefined();
+    await project.kube.patch(`${secrets}/lake`, { stringData: { key: 'after-9e2f' } });
+    await project.addNode();
+    expect((await run.end()).stages.job.verdict.logTail).toBe('the key is\n***');
   });
 });
 

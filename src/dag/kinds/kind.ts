@@ -37,7 +37,7 @@ export interface PodKind extends Checked {
   ): Manifests;
 }
 
-export type OtherRun = RunMemo & { status: string };
+export type OtherRun = RunMemo & { id: string; status: string };
 
 /** What a wait can see. */
 export interface Outlook {
@@ -50,8 +50,11 @@ export interface Outlook {
   dagNamed(name: string): Dag | undefined;
   /** Newest first, and without those that left stages out. */
   runsOf(dag: string): AsyncIterable<OtherRun>;
-  /** `runsOf` lags, and has only planned runs. This finds the run with this id, or else an open one with no plan. */
-  unlistedRun(dag: string, id: string): Promise<{ id: string; status: string } | undefined>;
+  /**
+   * `runsOf` lags, and has only planned runs, so ask this before a wait ends. It says what there is to wait for after
+   * all: a run with one of these ids that has not succeeded, or an open run with no plan yet.
+   */
+  confirm(dag: string, ids: string[]): Promise<string | undefined>;
 }
 
 export interface PollKind extends Checked {

@@ -21,8 +21,24 @@ declare module './builder.ts' {
 
 /** Undefined for a stage of another kind. */
 export function awaitedDag({ options }: StageDefinition): string | undefined {
-  const { dag } = options as Partial<Options<unknown>>;
+  const { dag } = (options ?? {}) as Partial<Options<unknown>>;
   return typeof dag === 'string' ? dag : dag?.name;
+}
+
+const waitsOfDags = new WeakMap<Dag, string[]>();
+
+/** Every DAG that this one waits for, directly or not. */
+function awaitedFrom(name: string, dags: readonly Dag[]): Set<string> {
+  const byName = new Map(dags.map((dag) => [dag.name, dag]));
+  const reached = new Set([name]);
+  for (const next of reached) {
+    const dag = byName.get(next);
+    if (!dag) continue;
+    const waits = waitsOfDags.get(dag) ?? [...new Set(dag.stages.flatMap((stage) => awaitedDag(stage) ?? []))];
+    waitsOfDags.set(dag, waits);
+    for (const awaited of waits) reached.add(awaited);
+  }
+  return reached;
 }
 
 export const waitForDag: PollKind = {
@@ -37,12 +53,16 @@ export const waitForDag: PollKind = {
   check({ dags }, dag, stage) {
     const awaited = String(awaitedDag(stage));
     if (awaited === dag.name) return [errorAt('dag', 'a DAG cannot wait for itself. Use waitForPreviousRun.')];
+    if (awaitedFrom(awaited, dags).has(dag.name)) {
+      const message = `"${awaited}" waits for "${dag.name}" in turn, so both time out unless one of the waits is skipped. Remove one.`;
+      return [{ path: 'dag', message, severity: 'warning' }];
+    }
     const names = dags.map(({ name }) => String(name));
     return unknownName('dag', awaited, names);
   },
 
   /** A scheduled DAG is done with a date when each of its ticks on it has succeeded, and any other when its runs have. */
-  async look(stage, { run, project, dagNamed, runsOf }) {
+  async look(stage, { run, project, dagNamed, runsOf, confirm }) {
     const name = String(awaitedDag(stage));
     const dag = dagNamed(name);
     if (!dag) return `Waiting for "${name}", which is missing or invalid in the deployed config.`;
@@ -53,7 +73,11 @@ export const waitForDag: PollKind = {
     const scheduled = dag.options.schedule ? ticksBetween(calendarOf(dag), run.date, run.date) : undefined;
     const keys = scheduled?.map((tick) => identify(project, dag, tick, parseParams(dag)).key) ?? [...latest.keys()];
     const unfinished = keys.find((key) => latest.get(key)?.status !== 'succeeded');
-    if (keys.length > 0 && !unfinished) return undefined;
+    if (keys.length > 0 && !unfinished)
+      return confirm(
+        name,
+        keys.flatMap((key) => latest.get(key)?.id ?? []),
+      );
     const status = latest.get(unfinished ?? '')?.status;
     const why = status ? `is ${status}` : scheduled?.length === 0 ? 'has no tick on that date' : 'has no run yet';
     return `Waiting for "${name}" of ${run.date}, which ${why}.`;

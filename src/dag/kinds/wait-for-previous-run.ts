@@ -15,7 +15,7 @@ export const waitForPreviousRun: PollKind = {
   mode: 'poll',
   schema: waitSchema,
 
-  async look(_, { identity, project, dagNamed, runsOf, unlistedRun }) {
+  async look(_, { identity, project, dagNamed, runsOf, confirm }) {
     const { dag, params, tick, interval } = identity;
     let hasEarlierRuns = false;
     for await (const other of runsOf(dag)) {
@@ -23,14 +23,11 @@ export const waitForPreviousRun: PollKind = {
       hasEarlierRuns = true;
       if (other.tick !== interval.start) continue;
       return other.status === 'succeeded'
-        ? undefined
+        ? confirm(dag, [other.id])
         : `Waiting for the run of ${other.date}, which is ${other.status}.`;
     }
     if (hasEarlierRuns)
       return `Waiting for the tick ${interval.start}, which has no run. Backfill it, or mark it succeeded.`;
-    const other = await unlistedRun(dag, runId(project, dagNamed(dag) as Dag, { ...identity, tick: interval.start }));
-    return other && other.status !== 'succeeded'
-      ? `Waiting for the run ${other.id}, which is ${other.status}.`
-      : undefined;
+    return confirm(dag, [runId(project, dagNamed(dag) as Dag, { ...identity, tick: interval.start })]);
   },
 };

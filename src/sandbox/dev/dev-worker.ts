@@ -27,6 +27,8 @@ export class DevWorker {
   private working: ChildProcess | undefined;
   private reloading = Promise.resolve();
   private isQueued = false;
+  /** A config that never finishes loading must not hold up the one that fixes it. */
+  private outdated = new AbortController();
   private readonly stopping = new AbortController();
 
   /** `admin` resolves once the sandbox's link file is there. Whoever starts the sandbox reports its failure. */
@@ -42,10 +44,12 @@ export class DevWorker {
   reload(): Promise<void> {
     if (this.isQueued) return this.reloading;
     this.isQueued = true;
+    this.outdated.abort();
     this.reloading = this.reloading.then(async () => {
       this.isQueued = false;
+      this.outdated = new AbortController();
       await this.replace().catch((error: unknown) => {
-        if (this.stopping.signal.aborted) return;
+        if (this.stopping.signal.aborted || this.outdated.signal.aborted) return;
         const next = this.working ? 'The worker keeps the config that it has' : 'No worker is running';
         this.say(`${messageOf(error)}\n${next}. Fix this and save.`);
       });
@@ -100,9 +104,8 @@ export class DevWorker {
 
   private async factsFrom(child: ChildProcess): Promise<ConfigFacts> {
     const ended = once(child, 'close').then(() => [{ error: 'The config ended its own process.' }]);
-    const [loaded] = (await Promise.race([once(child, 'message', { signal: this.stopping.signal }), ended])) as [
-      Loaded,
-    ];
+    const signal = AbortSignal.any([this.stopping.signal, this.outdated.signal]);
+    const [loaded] = (await Promise.race([once(child, 'message', { signal }), ended])) as [Loaded];
     if ('error' in loaded) throw new Error(loaded.error);
     return loaded.facts;
   }

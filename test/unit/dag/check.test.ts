@@ -137,3 +137,11 @@ it("refuses a credential that a stage's function would put in its pod", () => {
   expect(render('pg://db').pod.metadata!.annotations!.source).toBe('pg://db');
   expect(() => render('pg://me:hunter2@db')).toThrow(/^copy\.table\.(?!.*hunter2).*credential/);
 });
+
+it('warns of DAGs that wait for each other', () => {
+  const waiting = (name, other) => defineDag({ name }, (stages) => void stages.waitForDag('wait', { dag: other }));
+  const dags = [waiting('a', 'b'), waiting('b', 'c'), waiting('c', 'a'), waiting('outside', 'a')];
+  const project = new Project({ dags }, '.');
+  expect(dags.map((dag) => project.problemsOf(dag).length)).toEqual([1, 1, 1, 0]);
+  expect(project.problemsOf(dags[0])[0].message).toContain('"b" waits for "a" in turn');
+});
