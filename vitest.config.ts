@@ -29,6 +29,7 @@ const onSandbox = (name: string, timeout: number, maxWorkers = 1) => ({
 
 export default defineConfig({
   test: {
+    silent: 'passed-only',
     sequence: { sequencer: SlowestFirst },
     projects: [
       {

@@ -35,6 +35,8 @@ export async function runCli(args: string[], cwd: string, env: Env, input?: stri
   const child = spawnTied([process.execPath, CLI, ...args], { cwd, env });
   child.stdin!.on('error', () => {}).end(input);
   const [stdout, stderr, [code]] = await Promise.all([text(child.stdout!), text(child.stderr!), once(child, 'close')]);
+  // Vitest shows this only when the test fails, and an assertion on the code alone would not say why.
+  if (code !== 0) console.error(`sparkdag ${args.join(' ')} exited with ${code}:\n${(stdout + stderr).slice(-5000)}`);
   return { code, stdout, stderr };
 }
 
