@@ -1,5 +1,5 @@
 import { execFile } from 'node:child_process';
-import { readFile, writeFile } from 'node:fs/promises';
+import { mkdir, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
@@ -134,6 +134,15 @@ describe.concurrent('with no server', () => {
     const flags = '--noEmit --strict --noUnusedLocals --noUnusedParameters --skipLibCheck --module nodenext'.split(' ');
     const tsc = promisify(execFile)(join(REPO, 'node_modules/.bin/tsc'), [...flags, ...modules], { cwd: project.dir });
     expect((await tsc.catch((error) => error)).stdout).toBe('');
+  });
+
+  it("finds a script's files beside it, and else in the current folder", async () => {
+    await mkdir(join(project.dir, 'bin'));
+    await writeFile(join(project.dir, 'bin/lib.py'), '');
+    await writeFile(join(project.dir, 'bin/run.sh'), `spark-submit ${IMAGE.join(' ')} --py-files lib.py job.py`);
+    const { stdout } = await project.cli(['import', 'bin/run.sh'], NO_SERVER);
+    expect(stdout).toContain("main: 'job.py'");
+    expect(stdout).toContain("pyFiles: ['bin/lib.py']");
   });
 
   it('imports a script as Windows saves it, and never runs it', async () => {

@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { basename, dirname, isAbsolute, relative, resolve } from 'node:path';
 import type { Command } from 'commander';
 import { importFile } from '../../import/index.ts';
@@ -14,13 +15,17 @@ Its comments say what was assumed and what could not be carried over. A script i
     )
     .action((file: string) => {
       const isPiped = file === '-';
-      const beside = (path: string) => resolve(dirname(file), path);
+      // Some scripts start in their own folder, and others, such as bin/nightly.sh, in the project's.
+      const locate = (path: string) => {
+        const beside = resolve(dirname(file), path);
+        return existsSync(beside) ? beside : resolve(path);
+      };
       const module = importFile(readText(isPiped ? 0 : file), isPiped ? 'imported' : basename(file), {
-        readText: (path) => readText(isAbsolute(path) ? path : relative('.', beside(path))),
-        listFiles: (folder) => listFiles(beside(folder)),
+        readText: (path) => readText(isAbsolute(path) ? path : relative('.', locate(path))),
+        listFiles: (folder) => listFiles(locate(folder)),
         findFile(path) {
-          const bytes = sizeOf(beside(path));
-          return bytes === undefined ? undefined : { path: relative('.', beside(path)), bytes };
+          const bytes = sizeOf(locate(path));
+          return bytes === undefined ? undefined : { path: relative('.', locate(path)), bytes };
         },
       });
       process.stdout.write(module);
