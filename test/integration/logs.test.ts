@@ -32,11 +32,12 @@ beforeAll(async () => {
     const twice = defineDag({ name: 'twice' }, (dag) => {
       dag.spark('job', { args: ['log=both', 'fail-first=1:${file('count')}', 'log=second only'] });
     });
+    const silent = defineDag({ name: 'silent' }, (dag) => void dag.container('job', {}));
     const outage = defineDag({ name: 'outage' }, (dag) => {
       const first = dag.spark('first', { args: ['log=first words'] });
       dag.spark('second', { after: [first], restart: 'never', args: ['log=second words', 'exit=1'] });
     });
-    export default defineConfig({ ...base, dags: [live, lost, twice, outage] });`);
+    export default defineConfig({ ...base, dags: [live, lost, twice, silent, outage] });`);
   const lake = { metadata: { name: 'lake' }, stringData: { key: 'planted-value' } };
   await project.kube.create(corePath(project.namespace, 'secrets'), lake);
   worker = await project.startWorker();
@@ -74,8 +75,15 @@ test.concurrent('each attempt has its own log', async ({ expect }) => {
   expect((await project.cli(['run', 'twice', '--wait'])).code).toBe(0);
   expect(await logs('twice', '--attempt', '1')).toMatch(/^both\n(?!.*second)/s);
   expect(await logs('twice')).toBe('both\nsecond only\n');
+  expect((await project.cli(['logs', 'twice'])).stderr).toBe('');
   const missing = await project.cli(['logs', 'twice', '--attempt', '3']);
   expect(missing).toMatchObject({ code: 1, stderr: expect.stringContaining('one of: 1, 2.') });
+});
+
+test.concurrent('an empty log is said to be so, on standard error', async ({ expect }) => {
+  expect((await project.cli(['run', 'silent', '--wait'])).code).toBe(0);
+  const stderr = expect.stringContaining('The log is empty');
+  expect(await project.cli(['logs', 'silent'])).toMatchObject({ code: 0, stdout: '', stderr });
 });
 
 test.concurrent('quiet streams share HTTP/2 connections, and a refusal still says why', async ({ expect }) => {

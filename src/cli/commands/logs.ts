@@ -5,6 +5,7 @@ import { readLogs } from '../../client/logs.ts';
 import { withSession } from '../../client/session.ts';
 import { formatLine, type LogLine } from '../../logs/lines.ts';
 import { plain } from '../../report/plain.ts';
+import { shellWord } from '../../shell-word.ts';
 import { type CommonOptions, configOption, jsonOption, wholeNumber } from '../options.ts';
 import { RUN_ARGUMENT, runDateOption } from '../run-options.ts';
 
@@ -36,10 +37,14 @@ export default (command: Command): void => {
       withSession(options.config, async (session) => {
         const id = await findRun(session, { run, date: options.date });
         const onNotice = (message: string) => void process.stderr.write(`${message}\n`);
+        let isEmpty = true;
         for await (const lines of readLogs(session, id, { ...options, stage, onNotice })) {
+          isEmpty &&= lines.length === 0;
           const text = lines.map(formatFor(options)).join('');
           if (!process.stdout.write(process.stdout.isTTY ? plain(text) : text)) await once(process.stdout, 'drain');
         }
+        if (isEmpty && options.tail !== 0)
+          onNotice(`The log is empty. To see where the stage stands: sparkdag status ${shellWord(id)}`);
       }),
     );
 };
