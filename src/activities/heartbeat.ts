@@ -1,4 +1,5 @@
-import { activityInfo, heartbeat } from '@temporalio/activity';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { activityInfo, cancelled, heartbeat } from '@temporalio/activity';
 
 /** Tells Temporal that the worker is alive while the activity lasts. One that ends quickly sends nothing. */
 export const beating =
@@ -11,3 +12,15 @@ export const beating =
       clearInterval(timer);
     }
   };
+
+const LAST_CHANCE_MS = 2000;
+
+/**
+ * For work that is safe to abandon. A worker that is stopping answers no query, and work that outlasts it is taken up
+ * again only when its heartbeat times out, so it is handed back before that.
+ */
+export const unlessStopped = <Result>(work: Promise<Result>): Promise<Result> =>
+  Promise.race([
+    work,
+    cancelled().catch((reason: unknown) => sleep(LAST_CHANCE_MS).then(() => Promise.reject(reason))),
+  ]);

@@ -6,12 +6,20 @@ import type { PodRef } from '../dag/state.ts';
 import { claimsOf } from '../temporal/claims.ts';
 import { alertActivities } from './alerts.ts';
 import { backfillActivities } from './backfill.ts';
-import type { CreateRequest, FollowRequest, InExecution, Outcome, ReleaseBatch, WasReset } from './contract.ts';
+import type {
+  CreateRequest,
+  FollowRequest,
+  InExecution,
+  Outcome,
+  ReleaseBatch,
+  StageRef,
+  WasReset,
+} from './contract.ts';
 import { createPod } from './create.ts';
 import { currentWorkflow } from './definitions.ts';
 import { followPod } from './follow.ts';
 import { functionActivities } from './functions.ts';
-import { beating } from './heartbeat.ts';
+import { beating, unlessStopped } from './heartbeat.ts';
 import { Pacing } from './pacing.ts';
 import { planActivities } from './plan.ts';
 import { type PodServices, releasePod, stopPod } from './release.ts';
@@ -47,14 +55,16 @@ export function createActivities(services: PodServices) {
     planRun,
     planJob,
     createPod: stageWork((request: CreateRequest) =>
-      pacing.create(request.target.cluster, () => createPod(services, request)),
+      unlessStopped(pacing.create(request.target.cluster, () => createPod(services, request))),
     ),
     followPod: stageWork((request: FollowRequest) => followPod(services, request)),
     stopPod: beating((pod: PodRef) => stopPod(services, pod)),
-    releasePods: beating((batch: ReleaseBatch) => pacing.release(batch, (pod) => releasePod(services, pod))),
-    prepareStage: stageWork(functions.prepareStage),
+    releasePods: beating((batch: ReleaseBatch) =>
+      unlessStopped(pacing.release(batch, (pod) => releasePod(services, pod))),
+    ),
+    prepareStage: stageWork((ref: StageRef) => unlessStopped(functions.prepareStage(ref))),
     runTask: stageWork(functions.runTask),
-    look: stageWork(functions.look),
+    look: stageWork((ref: StageRef) => unlessStopped(functions.look(ref))),
     currentExecution: async () => currentWorkflow().runId,
 
     async tellPool(pool: string, message: PoolMessage): Promise<void> {

@@ -7,6 +7,7 @@ import { backoffMillis } from '../duration.ts';
 import { remember } from '../remember.ts';
 import type { StageRef } from './contract.ts';
 import { currentWorkflow } from './definitions.ts';
+import { unlessStopped } from './heartbeat.ts';
 import type { Services } from './services.ts';
 
 const TRIES = 30;
@@ -26,7 +27,7 @@ export async function outputsFor(
   }
   const key = JSON.stringify([currentWorkflow().runId, stage.name, outputsVersion]);
   // A user's function may change what it is given.
-  return structuredClone(await answers(key, () => ask(temporal, stage.name)));
+  return structuredClone(await unlessStopped(answers(key, () => ask(temporal, stage.name))));
 }
 
 /** Tried again here, because a task's activity is not, and its function has not yet been called. */
@@ -37,7 +38,7 @@ async function ask(temporal: Client, stage: string): Promise<Outputs> {
       return await temporal.workflow.getHandle(workflowId, runId).query<Outputs, [string]>(QUERIES.outputs, stage);
     } catch (error) {
       if (!(error instanceof ServiceError) || retry === TRIES) throw error;
-      await sleep(backoffMillis(retry, 100, 5000, Math.random()));
+      await sleep(backoffMillis(retry, 100, 5000, Math.random()), undefined, { ref: false });
     }
   }
 }

@@ -59,7 +59,11 @@ export function remarkOf(unit: Unit | StageState): string {
   const setbacks = unit.attempts.flatMap(({ verdict }) =>
     verdict && verdict.cause !== 'succeeded' ? [verdict.cause] : [],
   );
-  return unit.notice?.message ?? unit.note ?? (setbacks.length > 0 ? `after ${[...new Set(setbacks)].join(', ')}` : '');
+  return (
+    unit.notice?.message ??
+    unit.note ??
+    (setbacks.length > 0 ? `earlier attempts: ${[...new Set(setbacks)].join(', ')}` : '')
+  );
 }
 
 /** What broke by itself, less the stages that were cancelled before they began. */

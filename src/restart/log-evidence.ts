@@ -57,6 +57,7 @@ const LOG_SIGNS: [Cause, (signs: Signs) => boolean][] = [
     ({ failure, log }) => /java\.lang\.OutOfMemoryError/.test(failure) || OUT_OF_MEMORY_EXIT.test(log),
   ],
   ['main-not-found', ({ log }) => /python[\d.]*: can't open file|Error: Failed to load class/.test(log)],
+  ['main-not-found', ({ failure }) => /NoSuchFileException/.test(failure) && /prepareSubmitEnvironment/.test(failure)],
   ['forbidden', ({ failure }) => /is forbidden: User "system:serviceaccount:/.test(failure)],
 ];
 

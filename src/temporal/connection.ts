@@ -4,6 +4,7 @@ import type { SandboxLink } from '../config/sandbox-link.ts';
 import { shortHash } from '../names.ts';
 import { messageOf, SparkdagError } from '../problems.ts';
 import { dataConverter } from './data-converter.ts';
+import { retries } from './retries.ts';
 
 const GRPC_NOT_FOUND = 5;
 
@@ -27,7 +28,11 @@ export async function connectTemporal(sandbox: SandboxLink | undefined): Promise
   const { namespace, connectionOptions } = temporalSettings(sandbox);
   // A sandbox is known to be up, but it shares a machine with Spark.
   const connectTimeout = sandbox ? '1m' : '5s';
-  const connection = await Connection.connect({ ...connectionOptions, connectTimeout }).catch((error: unknown) => {
+  const connection = await Connection.connect({
+    ...connectionOptions,
+    connectTimeout,
+    interceptors: [retries()],
+  }).catch((error: unknown) => {
     // The SDK's own message is the same for a wrong key, a wrong certificate and a closed port.
     const { cause } = error as Error;
     throw unreachableTemporal(connectionOptions.address, isGrpcServiceError(cause) ? cause.details : error);

@@ -112,6 +112,21 @@ export default defineConfig({ ...base, dags: [defineDag({ name: 'queued' }, (dag
   });
 });
 
+describe('a worker that is stopped while it lists a fan-out', () => {
+  it('hands that work back, and does not leave it to time out', async () => {
+    project = await createProject(`${SCRIPT_PRELUDE}
+const forEach = () => (process.env.HANG ? new Promise(() => console.log('listing')) : [1]);
+const dags = [defineDag({ name: 'listed' }, (dag) => void dag.task('each', { forEach, run: () => {} }))];
+export default defineConfig({ ...base, timing: { heartbeat: '1h' }, dags });`);
+    const worker = await project.startWorker({ env: { HANG: '1' } });
+    const run = await startDag(project, 'listed');
+    await expect.poll(worker.output).toContain('listing');
+    expect(await worker.stop()).toBe(0);
+    await project.startWorker();
+    expect((await run.end()).status).toBe('COMPLETED');
+  });
+});
+
 describe('a worker that cannot connect', () => {
   it('says so in one line', async () => {
     const deadEnd = createServer((socket) => socket.destroy());

@@ -1,11 +1,11 @@
 import { randomBytes } from 'node:crypto';
 import { rm } from 'node:fs/promises';
 import type { V1Pod } from '@kubernetes/client-node';
-import { Client, Connection } from '@temporalio/client';
+import type { Client } from '@temporalio/client';
 import { corePath, hasStatus, KubeApi } from '../../src/kubernetes/api.ts';
 import { prepareNamespace } from '../../src/sandbox/access.ts';
 import { removeNode } from '../../src/sandbox/nodes.ts';
-import { dataConverter } from '../../src/temporal/data-converter.ts';
+import { connectTemporal } from '../../src/temporal/connection.ts';
 import { type Env, isolatedEnv, type RunningCli, runCli, startCli } from './cli.ts';
 import { createFolder, type Files, writeConfig } from './folder.ts';
 import { addReadyNode } from './nodes.ts';
@@ -23,13 +23,12 @@ export async function createProject(body: string, { files }: { files?: Files } =
   const link = bedLink();
   const name = `t${randomBytes(5).toString('hex')}`;
   const env: Env = { ...isolatedEnv(), SPARKDAG_SANDBOX: process.env.SPARKDAG_TEST_BED, KUBECONFIG: link.kubeconfig };
-  const [dir, kube, connection] = await Promise.all([
+  const [dir, kube, temporal] = await Promise.all([
     createFolder(files),
     KubeApi.connect({ kubeconfig: link.adminKubeconfig }),
-    Connection.connect({ address: link.temporalAddress, connectTimeout: '1 minute' }),
+    connectTemporal(link),
   ]);
   await Promise.all([writeConfig(dir, name, body), prepareNamespace(kube, name)]);
-  const temporal = new Client({ connection, dataConverter });
   const workers: RunningCli[] = [];
   const nodes: string[] = [];
 
@@ -68,7 +67,7 @@ export async function createProject(body: string, { files }: { files?: Files } =
       await Promise.all([clearTemporal(temporal, name), clearNamespace(kube, name)]);
       await Promise.all(nodes.map((node) => removeNode(kube, node)));
       kube.close();
-      await connection.close();
+      await temporal.connection.close();
       await rm(dir, { recursive: true, force: true, maxRetries: 3 });
     },
   };

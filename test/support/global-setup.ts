@@ -1,4 +1,4 @@
-import { Client, Connection } from '@temporalio/client';
+import { connectTemporal } from '../../src/temporal/connection.ts';
 import { ensureSearchAttributes } from '../../src/temporal/search-attributes.ts';
 import { startBed } from './servers.ts';
 import { until } from './until.ts';
@@ -8,9 +8,9 @@ export default async function setup() {
   if (process.env.SPARKDAG_TEST_BED) return;
   const bed = await startBed();
   // The first files' workers would all register these at once, and one that lost would go without them for a minute.
-  const connection = await Connection.connect({ address: bed.link.temporalAddress, connectTimeout: '1 minute' });
-  const isSearchable = await until(() => ensureSearchAttributes(new Client({ connection })), 60_000);
-  await connection.close();
+  const temporal = await connectTemporal(bed.link);
+  const isSearchable = await until(() => ensureSearchAttributes(temporal), 60_000);
+  await temporal.connection.close();
   if (isSearchable) return () => bed.stop();
   await bed.stop();
   throw new Error('The search attributes could not be registered.');

@@ -41,7 +41,7 @@ async function begin(work: Work): Promise<Attempt | undefined> {
   if (delayMs > 0) {
     work.notice({
       reason: 'backoff',
-      message: `Attempt ${last?.number} ended (${last?.verdict?.cause}): ${last?.verdict?.message} The next starts after ${formatMillis(delayMs)}.`,
+      message: `The next attempt starts after ${formatMillis(delayMs)}. Attempt ${last?.number} ended (${last?.verdict?.cause}): ${last?.verdict?.message}`,
     });
     await work.pause(delayMs, () => work.isCalledOff);
   }

@@ -9,6 +9,7 @@ import { at, pod } from './pods.ts';
 
 const causeOf = (facts, evidence = {}) => judge({ pod: pod(facts), node: 'ready', ...evidence }).cause;
 
+const NO_FILE = 'Exception in thread "main" java.nio.file.NoSuchFileException: /jobs/etl.jar';
 const PYTHON = `27/01/01 02:00:00 INFO SparkContext: Running Spark version 3.5.5
 Traceback (most recent call last):
   File "/jobs/clean.py", line 9, in <module>
@@ -152,6 +153,18 @@ describe('the verdict', () => {
     ],
     ['a missing class', { exit: 101 }, 'main-not-found'],
     ['a missing script', { exit: 2 }, 'main-not-found', { log: "python3: can't open file '/jobs/x.py'" }],
+    [
+      'a missing jar',
+      { exit: 1 },
+      'main-not-found',
+      { log: `${NO_FILE}\n\tat org.apache.spark.deploy.SparkSubmit.prepareSubmitEnvironment(SparkSubmit.scala:437)` },
+    ],
+    [
+      'a file that the job itself misses',
+      { exit: 1 },
+      'application',
+      { log: `${NO_FILE}\n\tat etl.Job.main(Job.java:9)` },
+    ],
     ['a missing command', { exit: 128, exitReason: 'StartError' }, 'main-not-found'],
   ])('of %s', (_, facts, cause, evidence) => expect(causeOf(facts, evidence)).toBe(cause));
 
