@@ -17,7 +17,7 @@ describe('status', () => {
     const links = { temporalUi: 'http://localhost:8233/run', historyServer: 'http://history/' };
     const text = bare(runLines(failedRun(), links, at(9999), room));
     expect(text).toContain('✗ orders 2027-01-04 failed after 13m 35s');
-    expect(text).toMatch(/✓ extract +succeeded +2 +5m 20s +after node-lost/);
+    expect(text).toMatch(/✓ extract +succeeded +2 +5m 20s +earlier attempts: node-lost/);
     expect(text).toContain('✗ aggregate failed on attempt 2: application\n  The driver exited with code 1.');
     expect(text).toContain('│ AnalysisException: cannot resolve `amount`');
     expect(text).toContain('Next: Read the log');
