@@ -56,7 +56,7 @@ it('logs each change once where there is no terminal', () => {
   expect(changes(running, at(2))).toEqual([]);
   expect(changes({ ...running, result: undefined, unread: 'No worker.' }, at(2))).toEqual(['No worker.']);
   const later = runOf('succeeded', [ran('a', [], attempt(1, 0, 1, 'evicted'), attempt(2, 1, 3))]);
-  expect(changes(later, at(3))).toEqual(['a: succeeded (3s) on attempt 2 - after evicted']);
+  expect(changes(later, at(3))).toEqual(['a: succeeded (3s) on attempt 2 - earlier attempts: evicted']);
 });
 
 it('does not log the old failures of a run that is being retried', () => {
