@@ -46,6 +46,7 @@ export function next(plan: Plan, state: RunState): Moves {
 
     const lane = isWait(planned) ? 'waits' : 'work';
     moves.hasWork ||= lane === 'work';
+    if (room[lane] <= 0) continue;
     // A fan-out that is to list its items anew waits for the old ones to let go.
     if (stage.status === 'pending' && stage.items?.some(holdsPod)) continue;
     const units = stage.status === 'pending' ? [stage] : unitsOf(stage);
@@ -64,6 +65,7 @@ export function next(plan: Plan, state: RunState): Moves {
 function roomLeft(plan: Plan, state: RunState): { work: number; waits: number } {
   const count = { work: 0, waits: 0, releasing: 0, creating: 0 };
   for (const [index, stage] of state.stages.entries()) {
+    if (!stage.items && stage.status !== 'running' && !holdsPod(stage)) continue;
     const planned = stageAt(plan, index);
     for (const unit of unitsOf(stage)) {
       if (unit.status === 'running') count[isWait(planned) ? 'waits' : 'work']++;

@@ -70,6 +70,7 @@ async function drive(run: DagRun): Promise<RunResult> {
   for (;;) {
     publish(run, false);
     if ((await run.proceed()) === 'continue-as-new') {
+      await run.quieten();
       // A Reset that nothing has noticed yet would otherwise be lost with this history.
       await run.noticeReset(await currentExecution());
       if (!run.mayContinueAsNew()) continue;

@@ -1,4 +1,4 @@
-import { allHandlersFinished, condition, setCurrentDetails, workflowInfo } from '@temporalio/workflow';
+import { allHandlersFinished, condition, setCurrentDetails, sleep, workflowInfo } from '@temporalio/workflow';
 import { applyCommand, applyDueRetry, cancelAll, carryOver, inherit, retryBroken } from '../dag/commands.ts';
 import type { Trouble } from '../dag/events.ts';
 import { next } from '../dag/next.ts';
@@ -31,6 +31,7 @@ const HISTORY = {
   full: { events: 8000, bytes: 20 * 2 ** 20 },
 };
 const EVENTS_PER_ACTIVE_STAGE = 4;
+const QUIET = { forMs: 200, turns: 50 };
 const LOG_TAILS_KEPT = 25;
 const ATTEMPTS_KEPT = { each: 20, inAll: 4000 };
 
@@ -110,6 +111,19 @@ export class DagRun implements Host {
       if (!this.isRecovering) this.step();
       setCurrentDetails(detailsOf(this, Date.now()));
       if (this.isFinished) return 'finished';
+    }
+  }
+
+  /**
+   * Starts nothing, and gives quick work a few seconds to end. Temporal refuses to continue as new in a workflow task
+   * during which an activity ended, and the whole history is then replayed.
+   */
+  async quieten(): Promise<void> {
+    const isReleasing = ({ unit }: Work) => !isOpen(unit) && !unit.notice;
+    for (let turn = 0; turn < QUIET.turns; turn++) {
+      this.hasChanged = false;
+      await sleep(QUIET.forMs, { summary: 'before a new history' });
+      if (!this.hasChanged && ![...this.active.values()].some(isReleasing)) return;
     }
   }
 
