@@ -19,7 +19,7 @@ async function noticeAfter(minutes: number) {
     metadata: { annotations: { [ANNOTATIONS.container]: 'job' } },
     status: { containerStatuses: [{ name: 'job', state: { running } }] },
   };
-  const [services, view]: any[] = [{ archiver: { record() {} } }, { executorsOf: () => [] }];
+  const [services, view]: any[] = [{ archiver: { record() {} } }, { cluster: {}, executorsOf: () => [] }];
   const request: any = { pod: {}, limits: {}, slowAfterMs: 30 * MINUTE_MS };
   return (await new StallWatcher(services, view, request).assess(pod, 'ready')).notice;
 }
