@@ -8,6 +8,9 @@ import { peakRssMegabytes, rssMegabytes, sum } from '../proc.ts';
 
 const FEW = 20;
 const RUNS = 2;
+/** The longest round of the worker's periodic work, in which it lists its pods once. A shorter window hits or misses that. */
+const ROUND_SECONDS = 300;
+const READINGS = 15;
 
 /**
  * The worker's requests so far. It is the sandbox's only client with a service account, so the API server counts it
@@ -37,21 +40,21 @@ export const scale: Solo = async (sandbox, { quick }) => {
   const many = independent('many', (size - FEW) / RUNS, 'sleep=1h');
   const { started, observer } = await startAlone(sandbox, [few, many]);
   const worker = started.workers[0]!;
+  const seconds = quick ? 30 : ROUND_SECONDS;
 
-  // The worker's periodic work comes round every 30 s, and a heartbeat times out after 60 s.
-  async function steady(drivers: number, seconds: number) {
+  async function steady(drivers: number) {
     await observer.running(drivers);
     await sleep(LOG_STREAMS_OPEN_MS);
     const before = await workerRequests(sandbox.kube);
-    const rss = await repeat(3, () => sleep((seconds * 1000) / 3).then(() => rssMegabytes(worker.pid)));
+    const rss = await repeat(READINGS, () => sleep((seconds * 1000) / READINGS).then(() => rssMegabytes(worker.pid)));
     return { rss, rate: ((await workerRequests(sandbox.kube)) - before) / seconds };
   }
 
   try {
     await started.launch(few);
-    const light = await steady(FEW, 30);
+    const light = await steady(FEW);
     await repeat(RUNS, () => started.launch(many));
-    const heavy = await steady(size, quick ? 30 : 60);
+    const heavy = await steady(size);
     const details = {
       peakMb: peakRssMegabytes(worker.pid),
       mbAt20: light.rss.at(-1),

@@ -27,8 +27,7 @@ const CREDENTIALS_MAX_AGE_MS = 30_000;
 const CLIENT_FALLBACK_SERVER = 'http://localhost:8080';
 
 export async function connect(options: ConnectionOptions): Promise<Connection> {
-  // The package's index also loads every generated API class, which nothing here uses.
-  const { KubeConfig } = await import('@kubernetes/client-node/dist/config.js');
+  const { KubeConfig } = await import('./kubeconfig.ts');
   let config = load(new KubeConfig(), options);
   let rotating = await rotatingCredentials(config, options.kubeconfig);
   const server = config.getCurrentCluster()?.server ?? '';

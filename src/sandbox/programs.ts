@@ -34,7 +34,7 @@ const PROGRAMS = {
     : debianServer('etcd-server', 'etcd', { ETCD_UNSUPPORTED_ARCH: process.arch }),
   bwrap,
   setpriv: systemProgram('util-linux', 'setpriv'),
-  // Spark 3.5 runs on no later Java or Python.
+  // Spark 3.5 supports no later Java or Python.
   'spark-3.5.10': spark('3.5.10', java(17), python('3.11')),
   'spark-4.3.0': spark('4.3.0', java(25), python('3.15')),
 

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 // The worker would load this only when it connects.
-import '@kubernetes/client-node/dist/config.js';
+import '../../kubernetes/kubeconfig.ts';
 import { startWorker } from '../../../worker/worker.ts';
 import { loadProject } from '../../config/load.ts';
 import { messageOf } from '../../problems.ts';
