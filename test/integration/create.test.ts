@@ -141,4 +141,11 @@ it.concurrent('keeps runs of equal params apart after a deploy has changed the d
 
   const runs = async () => JSON.parse((await project.cli(['status', '--all', '--json'])).stdout);
   await expect.poll(runs).toMatchObject([{ id: second.id }]);
+
+  const backfill = ['backfill', 'twin', '--from', '2026-01-01', '--to', '2026-01-01', '--dry-run', '--json'];
+  const idWith = async (...flags) => JSON.parse((await project.cli([...backfill, ...flags])).stdout).dates[0].id;
+  expect(await Promise.all([idWith(), idWith('--rerun')])).toEqual([
+    second.id,
+    `${project.name}.twin-2026-01-01T00:00:00Z`,
+  ]);
 });
