@@ -1,16 +1,16 @@
 import { registerHooks } from 'node:module';
 
-const CONFIG = import.meta.resolve('@kubernetes/client-node/dist/config.js');
-const exportsOf = (file: string): string => `export * from ${JSON.stringify(new URL(file, CONFIG))};`;
-const WHAT_CONFIG_USES = exportsOf('gen/configuration.js') + exportsOf('gen/servers.js');
-
 // config.js takes two helpers through the index of every generated API class, which costs 40 MB and a third of a second.
-// The package's version is pinned for this.
+// This hands it their own files instead, and the package's version is pinned for that.
 const hooks = registerHooks({
-  resolve: (specifier, context, next) =>
-    context.parentURL === CONFIG && specifier === './gen/index.js'
-      ? { url: `data:text/javascript,${encodeURIComponent(WHAT_CONFIG_USES)}`, shortCircuit: true }
-      : next(specifier, context),
+  resolve(specifier, context, next) {
+    const { parentURL = '' } = context;
+    if (specifier !== './gen/index.js' || !parentURL.endsWith('/@kubernetes/client-node/dist/config.js'))
+      return next(specifier, context);
+    const helpers = ['gen/configuration.js', 'gen/servers.js'].map((file) => new URL(file, parentURL));
+    const source = helpers.map((url) => `export * from ${JSON.stringify(url)};`).join('');
+    return { url: `data:text/javascript,${encodeURIComponent(source)}`, shortCircuit: true };
+  },
 });
 
 /** The client library's reader of kubeconfig files, without the rest of that library. */
