@@ -1,18 +1,27 @@
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { secret } from '../../src/references.ts';
 import { startS3 } from '../support/s3.ts';
 import { createJob, PACKAGE_CACHE } from './job.ts';
 
-it('a job reads and writes S3 with credentials from a Secret', async () => {
+const dockerfile = readFileSync(new URL('../../examples/nightly-etl/Dockerfile', import.meta.url), 'utf8');
+const EXAMPLE_IMAGE = {
+  image: /^FROM apache\/(\S+)/m.exec(dockerfile)![1],
+  packages: [...dockerfile.matchAll(/\{MAVEN\}\/(\S+)\/(\S+)\/(\S+)\/\S+\.jar/g)].map(
+    ([, group, artifact, version]) => `${group.replaceAll('/', '.')}:${artifact}:${version}`,
+  ),
+};
+const S3_IMAGES = [{ image: 'spark:3.5.10', packages: ['org.apache.hadoop:hadoop-aws:3.3.4'] }, EXAMPLE_IMAGE];
+
+it.each(S3_IMAGES)('a job on $image reads and writes S3 with credentials from a Secret', async (image) => {
   const [job, { endpoint, keys, client }] = [await createJob(), await startS3()];
   await client.putObject({ Bucket: 'lake', Key: 'orders.csv', Body: 'region,cents\neu,100\nus,250\neu,23\n' });
   expect((await fetch(`${endpoint}/lake/orders.csv`)).status).toBe(403);
   await job.createSecret('lake', keys);
   await job.start({
-    image: 'spark:3.5.10',
+    ...image,
     main: job.ship('s3_totals.py'),
-    packages: ['org.apache.hadoop:hadoop-aws:3.3.4'],
     s3: {
       endpoint,
       region: 'us-east-1',
