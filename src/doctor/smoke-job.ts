@@ -4,6 +4,7 @@ import type { SubmittedJob } from '../import/submitted-job.ts';
 import { toBase64 } from '../spark/draft.ts';
 import { resolveJob } from '../spark/job.ts';
 import type { SparkOptions } from '../spark/options.ts';
+import { hasNetworkPolicy } from '../spark/steps/network.ts';
 import { podStages } from './workloads.ts';
 
 const OFFICIAL_IMAGE = { image: 'apache/spark:4.3.0', sparkVersion: '4.3.0' };
@@ -42,6 +43,8 @@ export function smokeJob(project: Project): { job: SubmittedJob; cluster: string
   const options: SparkOptions = {
     ...matching(model.options, PLACING),
     ...(hasPython ? { sparkVersion: model.sparkVersion } : OFFICIAL_IMAGE),
+    // The worker may be allowed only what the project's own jobs need.
+    networkPolicy: stages.length > 0 ? hasNetworkPolicy(model) : model.options.networkPolicy,
     conf: matching(Object.fromEntries(model.conf), PLACING_KEYS, ...(hasPython ? [IMAGE_KEYS] : [])),
     main: MAIN,
     inlineFiles: { [MAIN]: toBase64(SCRIPT) },

@@ -1,6 +1,6 @@
 import { ANNOTATIONS, APP_ID_LABEL } from '../../labels.ts';
 import { addCompanion, type Draft, nameFor, type Step } from '../draft.ts';
-import { isAtLeast } from '../job.ts';
+import { isAtLeast, type Job } from '../job.ts';
 import { K8S, splitList } from '../keys.ts';
 import { append, assign } from '../pod-template.ts';
 import { uiPortOf } from './defaults.ts';
@@ -56,8 +56,10 @@ export const driverService: Step = (draft) => {
   conf.set('spark.driver.blockManager.port', String(blocks));
 };
 
+export const hasNetworkPolicy = (job: Job): boolean => job.options.networkPolicy ?? isAtLeast(job, 4, 2);
+
 export const networkPolicy: Step = (draft) => {
-  if (!(draft.job.options.networkPolicy ?? isAtLeast(draft.job, 4, 2))) return;
+  if (!hasNetworkPolicy(draft.job)) return;
   const ofThisJob = { [APP_ID_LABEL]: draft.attempt.appId };
   const spec = {
     podSelector: { matchLabels: { ...ofThisJob, 'spark-role': 'executor' } },
