@@ -14,7 +14,7 @@ function evaluate(script: string) {
 
 it('gives back freed pages that lie between live ones, and prints no warning', () => {
   const freedBytes = evaluate(`
-    import { mallocTrim } from ${source('worker/memory.ts')};
+    import { mallocTrim } from ${source('worker/malloc-trim.ts')};
     const buffers = Array.from({ length: 2000 }, () => Buffer.alloc(60_000, 1));
     for (const index of buffers.keys()) if (index % 10 < 9) buffers[index] = undefined;
     gc();
