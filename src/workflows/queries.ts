@@ -32,7 +32,18 @@ let mayBeAhead = false;
 export function guardAgainstEarlyQueries(): void {
   if (last) return;
   last = position();
+  recordShielding();
   void CancellationScope.nonCancellable(() => condition(checkActivation));
+}
+
+/**
+ * The SDK shields a non-cancellable scope's children under a flag, which it records in the task that first consults it.
+ * A query that applies a cancellation whose task never completed would find no flag, and fail. This consults it now.
+ */
+function recordShielding(): void {
+  const shield = new CancellationScope({ cancellable: false });
+  new CancellationScope({ cancellable: true, parent: shield });
+  shield.cancel();
 }
 
 function checkActivation(): false {

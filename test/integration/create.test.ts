@@ -149,3 +149,29 @@ it.concurrent('keeps runs of equal params apart after a deploy has changed the d
     `${project.name}.twin-2026-01-01T00:00:00Z`,
   ]);
 });
+
+it.concurrent('reads a queued run that was cancelled and then terminated before a worker had answered', async ({
+  expect,
+  onTestFinished,
+}) => {
+  const project = await createProject(`
+    const dag = defineDag({ name: 'held' }, (dag) => void dag.approval('gate'));
+    export default defineConfig({ ...patient, dags: [dag] });`);
+  onTestFinished(project.close);
+  const worker = await project.startWorker();
+  const first = await startDag(project, 'held');
+  await expect.poll(async () => (await first.stage('gate'))?.notice?.reason).toBe('approval');
+  const run = await startDag(project, 'held');
+  await expect.poll(async () => (await run.handle.query<any>('status'))?.state.notice?.reason).toBe('pool');
+  await worker.stop();
+  await run.handle.cancel();
+  // As a worker that takes the task and then dies.
+  const { temporal, name } = project;
+  await temporal.withDeadline(Date.now() + 70_000, () =>
+    temporal.workflowService.pollWorkflowTaskQueue({ namespace: 'default', taskQueue: { name } }),
+  );
+  await run.handle.terminate();
+
+  await project.startWorker();
+  expect(await run.stage('gate')).toMatchObject({ attempts: [] });
+});
